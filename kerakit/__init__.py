@@ -1,1 +1,25 @@
+"""kerakit: planners, curve fitting and callbacks for Keras 3."""
+
+from kerakit import callbacks, decoding, layers, losses, plots, worlds
+from kerakit.decoding import Beam, Greedy, Hypothesis, Sample
+from kerakit.models.curve_regressor import CurveRegressor
+from kerakit.models.seq2seq_planner import Seq2SeqPlanner
+from kerakit.worlds import GridWorld
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Beam",
+    "CurveRegressor",
+    "Greedy",
+    "GridWorld",
+    "Hypothesis",
+    "Sample",
+    "Seq2SeqPlanner",
+    "callbacks",
+    "decoding",
+    "layers",
+    "losses",
+    "plots",
+    "worlds",
+]

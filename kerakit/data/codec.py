@@ -1,0 +1,60 @@
+"""The interface between a model and the form that its users' data has."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from kerakit.data.rows import Rows
+
+Inputs = dict[str, np.ndarray]
+Shape = tuple[int, ...]
+
+
+class Codec(ABC):
+    """What was learned from the training rows, and the encoding that uses it.
+
+    A codec never changes once it is made, so a model can check all its data
+    with a new one before it commits to it.
+    """
+
+    #: A key that every encoded `x` has, which tells it from a user's own data.
+    input_key: ClassVar[str]
+
+    @staticmethod
+    @abstractmethod
+    def read(x: Any, y: Any = None) -> Rows:
+        """Checks everything about a user's data that needs nothing learned."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, rows: Rows) -> Self:
+        """Learns vocabularies, names and scales from the training rows."""
+
+    @abstractmethod
+    def check(self, rows: Rows) -> None:
+        """Raises an error that names the row if any cannot be encoded."""
+
+    def sizes(self, rows: Rows) -> np.ndarray:
+        """Returns each row's length on each axis that needs padding: (rows, axes)."""
+        return np.zeros((len(rows), 0), int)
+
+    def padded_sizes(self, rows: Rows) -> np.ndarray:
+        """Returns `sizes` rounded up to a few values, so that little is compiled."""
+        return round_up(self.sizes(rows))
+
+    @abstractmethod
+    def encode(self, rows: Rows, shape: Shape) -> tuple[Any, ...]:
+        """Returns `(x,)`, `(x, y)` or `(x, y, weights)`, padded to `shape`."""
+
+    @abstractmethod
+    def get_config(self) -> dict[str, Any]:
+        """Returns the constructor's arguments as plain JSON."""
+
+
+def round_up(lengths: Any) -> np.ndarray:
+    """Rounds up to the next of 8, 16, 32, 64, 128, 192, 256, 384, 512, 768, ..."""
+    lengths = np.maximum(lengths, 8)
+    power = 2 ** np.ceil(np.log2(lengths)).astype(int)
+    between = power // 4 * 3
+    return np.where((power > 128) & (lengths <= between), between, power)

@@ -1,0 +1,115 @@
+"""The search loop. It knows a model only as a step function."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from kerakit.data.vocabulary import BOUNDARY
+from kerakit.decoding.searches import Options, Search
+from kerakit.tensors import take_per_row
+
+#: `step(tokens, state) -> (logits, allowed, state)`. `tokens` is (rows, width);
+#: `logits` and the boolean `allowed` are (rows, width, vocabulary); every tensor
+#: in `state` starts with (rows, width).
+Step = Callable[[Any, Any], tuple[Any, Any, Any]]
+
+
+class Found(NamedTuple):
+    """The hypotheses of a search so far, in no particular order."""
+
+    steps: Any  #: The number of steps taken.
+    choices: Any  #: (max_steps, rows, width): `parent + width * token` at each step.
+    scores: Any  #: (rows, width): log-probabilities; -inf in an unused place.
+    lengths: Any  #: (rows, width): the number of tokens, without the end token.
+    finished: Any  #: (rows, width): whether the end token was chosen.
+
+
+def search_loop(
+    step: Step,
+    state: Any,
+    search: Search,
+    search_inputs: dict[str, Any],
+    max_lengths: Any,
+    max_steps: int,
+) -> tuple[Found, Any]:
+    """Extends hypotheses until each has ended, run out of length or got stuck.
+
+    Id 0 is both the first token that `step` is given, and the end token. A token
+    that is not allowed is never chosen; the others keep their probabilities.
+
+    Args:
+        step: The model, as a `Step`.
+        state: Its first state.
+        search: Chooses the tokens.
+        search_inputs: `search.inputs(...)`, as tensors.
+        max_lengths: (rows,): the most tokens that may come before the end token.
+        max_steps: A Python integer above every `max_lengths`.
+
+    Returns:
+        The hypotheses, for `collect_hypotheses`, and the last state of each.
+    """
+    width = search.width
+    shape = (ops.shape(max_lengths)[0], width)
+    # The beam starts as one hypothesis; its copies would crowd out the others.
+    live = ops.broadcast_to(ops.arange(width) == 0, shape)
+    found = Found(
+        steps=ops.zeros((), "int32"),
+        choices=ops.zeros((max_steps, *shape), "int32"),
+        scores=ops.where(live, 0.0, -math.inf),
+        lengths=ops.zeros(shape, "int32"),
+        finished=ops.zeros(shape, "bool"),
+    )
+
+    def extend(live: Any, tokens: Any, found: Found, state: Any) -> Any:
+        index = found.steps
+        logits, allowed, state = step(tokens, state)
+        live = live & ops.any(allowed, axis=-1)
+        at_limit = (index >= max_lengths)[:, None]
+        log_probs = _log_probs(logits, allowed, live, at_limit if width > 1 else None)
+
+        options = Options(index, found.scores, log_probs, found.lengths + 1)
+        chosen = ops.cast(search.select(options, search_inputs), "int32")
+        size = logits.shape[-1]
+        parents, tokens = chosen // size, chosen % size
+        gains = take_per_row(ops.reshape(log_probs, (-1, width * size)), chosen)
+        inherited = (live, found.scores, found.lengths, found.finished, state)
+        if width > 1:
+            inherited = keras.tree.map_structure(
+                lambda tensor: take_per_row(tensor, parents), inherited
+            )
+        live, scores, lengths, finished, state = inherited
+
+        possible = gains > -math.inf
+        ends = live & (tokens == BOUNDARY)
+        cut_off = live & possible & ~ends & at_limit
+        live = live & possible & ~ends & ~at_limit
+        found = Found(
+            steps=index + 1,
+            choices=ops.slice_update(
+                found.choices, (index, 0, 0), (parents + width * tokens)[None]
+            ),
+            scores=scores + ops.where(cut_off, 0.0, gains),
+            lengths=lengths + ops.cast(live, "int32"),
+            finished=(finished | ends) & possible,
+        )
+        return live, tokens, found, state
+
+    start = (live, ops.full(shape, BOUNDARY, "int32"), found, state)
+    _, _, found, state = ops.while_loop(lambda live, *_: ops.any(live), extend, start)
+    return found, state
+
+
+def _log_probs(logits: Any, allowed: Any, live: Any, at_limit: Any) -> Any:
+    """Scores each token. A hypothesis that is over can only repeat the end, free."""
+    is_end = ops.arange(logits.shape[-1]) == BOUNDARY
+    log_probs = ops.log_softmax(ops.cast(logits, "float32"))
+    log_probs = ops.where(allowed, log_probs, -math.inf)
+    if at_limit is not None:
+        # Every token but the end is dropped there, and would leave the same prefix.
+        best = ops.argmax(ops.where(is_end, -math.inf, log_probs), axis=-1)
+        kept = is_end | (best[..., None] == ops.arange(logits.shape[-1]))
+        log_probs = ops.where(at_limit[..., None] & ~kept, -math.inf, log_probs)
+    return ops.where(live[..., None], log_probs, ops.where(is_end, 0.0, -math.inf))

@@ -1,0 +1,21 @@
+"""The layers that the models are made of. They work in any Keras model."""
+
+from kerakit.layers.attention import MultiplicativeAttention
+from kerakit.layers.cell_sequence_encoder import CellSequenceEncoder
+from kerakit.layers.feed_forward import FeedForward
+from kerakit.layers.recurrent_decoder import RecurrentDecoder
+from kerakit.layers.recurrent_encoder import RecurrentEncoder
+from kerakit.layers.value_encoder import ValueEncoder
+from kerakit.layers.value_policy import ValuePolicy
+from kerakit.layers.value_propagation import ValuePropagation
+
+__all__ = [
+    "CellSequenceEncoder",
+    "FeedForward",
+    "MultiplicativeAttention",
+    "RecurrentDecoder",
+    "RecurrentEncoder",
+    "ValueEncoder",
+    "ValuePolicy",
+    "ValuePropagation",
+]

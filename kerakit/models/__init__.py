@@ -1,0 +1,1 @@
+"""The public models, and the base classes that they share."""

@@ -1,0 +1,462 @@
+"""The base of every model: users' data in, Keras's own `fit` inside."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+
+from kerakit.arguments import check_integer, check_number, check_seed, resolve_seed
+from kerakit.data.codec import Codec, Inputs, Shape
+from kerakit.data.rows import Rows
+from kerakit.training import hooks, passes, streams
+from kerakit.training.batches import Batches
+from kerakit.training.budget import Budget
+from kerakit.training.chunks import chunks_by_shape
+from kerakit.training.decay import DefaultAdam
+from kerakit.training.runner import Runner
+
+#: Raise it, with a migration in `from_config`, when older files would not load.
+FORMAT_VERSION = 1
+
+
+class BaseModel(keras.Model):
+    """Gives a network its data handling, its defaults and the compiled fast path.
+
+    A subclass names its `codec_class`, and writes `build`, which makes every layer
+    from `self.codec`; `call`, on encoded inputs; `compute_output_shape`;
+    `get_config`; `predict`; and the methods below that raise `NotImplementedError`.
+
+    Args:
+        seed: Makes the first weights, the shuffling and the hold-out repeatable.
+    """
+
+    codec_class: ClassVar[type[Codec]]
+
+    def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.seed = check_seed(seed)
+        self.codec: Any = None
+        self._runner = Runner(self)
+        self.jit_compile = self._runner.backend.prefers_jit()
+
+    def _default_loss(self) -> keras.losses.Loss:
+        raise NotImplementedError
+
+    def _default_optimizer(self) -> DefaultAdam:
+        raise NotImplementedError
+
+    def _budget(self, rows: Rows | None) -> Budget:
+        """Returns the default training for some rows, or for a stream if `None`."""
+        raise NotImplementedError
+
+    def _as_users_see(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+        """Returns the `y` and `y_pred` that users' losses and metrics are given."""
+        raise NotImplementedError
+
+    def _check_rows(self, rows: Rows) -> None:
+        """Refuses rows that the codec could encode but this network cannot take."""
+
+    def adapt(self, x: Any, y: Any) -> None:
+        """Learns vocabularies, column names and scaling, and builds the network.
+
+        The first `fit` does this by itself. They are then kept: a later call only
+        checks that its data agrees with them.
+        """
+        rows = self._read_examples(x, y)
+        codec = self.codec or self.codec_class.learn(rows)
+        codec.check(rows)
+        self._adopt(codec)
+
+    def encode(self, x: Any, y: Any = None) -> Any:
+        """Returns the arrays that a `tf.data.Dataset` or a `PyDataset` must yield.
+
+        That is `(x, y)`, or `x` alone if there is no `y`. The encoded `x` is a
+        dict of arrays, and is what `model(x)` takes.
+        """
+        rows = self._read_known(x, y)
+        shape = self.codec.padded_sizes(rows).max(axis=0, initial=0)
+        encoded = self.codec.encode(rows, tuple(shape))
+        return encoded[0] if y is None else encoded
+
+    def compile(
+        self,
+        optimizer: Any = None,
+        loss: Any = None,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        run_eagerly: bool = False,
+        steps_per_execution: int = 1,
+        jit_compile: bool | str = "auto",
+        auto_scale_loss: bool = True,
+    ) -> None:
+        """As in Keras, but optional: whatever is left out gets the model's default.
+
+        `steps_per_execution` has no effect, as `fit` already runs as many steps in
+        each compiled call as it can. XLA is on by default, except on PyTorch.
+        """
+        runner = Runner(self)
+        automatic = jit_compile == "auto" and not run_eagerly
+        super().compile(
+            optimizer=self._default_optimizer() if optimizer is None else optimizer,
+            loss=self._default_loss() if loss is None else loss,
+            loss_weights=loss_weights,
+            metrics=metrics,
+            weighted_metrics=weighted_metrics,
+            run_eagerly=run_eagerly,
+            jit_compile=runner.backend.prefers_jit() if automatic else jit_compile,
+            auto_scale_loss=auto_scale_loss,
+        )
+        self._runner = runner
+        self._has_default_loss = loss is None
+        self._requested_jit_compile = jit_compile
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        y, y_pred = self._as_loss_sees(x, y, y_pred)
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def _as_loss_sees(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+        return self._as_users_see(x, y, y_pred)
+
+    def compute_metrics(
+        self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
+    ) -> Any:
+        y, y_pred = self._as_users_see(x, y, y_pred)
+        return super().compute_metrics(x, y, y_pred, sample_weight)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        verbose: int | str = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: Any = 1,
+    ) -> keras.callbacks.History:
+        """Trains the model. The arguments are Keras's, with these differences.
+
+        Args:
+            x: The inputs as you have them, or a stream of what `encode` returns.
+            batch_size: Picked from the data if it is left out.
+            epochs: Picked from the data if it is left out.
+            verbose: `"auto"` and 1 show one bar for all the epochs, and 2 shows a
+                line for each.
+            validation_split: Holds out random rows, which depend only on their
+                number and on `seed`; or the last rows, if `shuffle` is false.
+
+        Raises:
+            FloatingPointError: If the loss stops being finite.
+        """
+        callbacks = hooks.as_list(callbacks)
+        _check_counts(
+            batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
+            validation_steps=validation_steps,
+            validation_batch_size=validation_batch_size,
+        )
+        _check_counts(0, epochs=epochs, initial_epoch=initial_epoch)
+        if not isinstance(validation_freq, list):
+            check_integer("validation_freq", validation_freq)
+        check_number("validation_split", validation_split, below=1)
+        _refuse_class_weight(class_weight)
+
+        if streams.is_stream(x):
+            x = self._checked_stream(x, y, sample_weight, validation_split or None)
+            rows, codec = None, self.codec
+        else:
+            rows = every_row = self._read_examples(x, y, sample_weight)
+            if validation_split and validation_data is None:
+                split_seed = (self.seed or 0) if shuffle else None
+                rows, validation_data = rows.split(validation_split, split_seed)
+            codec = self.codec or self.codec_class.learn(rows)
+            codec.check(every_row)
+            batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
+            seed = resolve_seed(self.seed) if shuffle else None
+            by_size = shuffle and not self._runner.backend.is_distributed()
+            x = Batches(codec, rows, batch_size, codec.sizes(rows), by_size, seed)
+        if streams.is_stream(validation_data):
+            validation_data = self._checked_stream(validation_data)
+        elif validation_data is not None:
+            held_out = self._read_validation(validation_data, codec)
+            validation_data = self._batches_to_evaluate(
+                codec, held_out, validation_batch_size or batch_size, validation_steps
+            )
+            validation_steps = None
+
+        self._adopt(codec)
+        if epochs is None:
+            steps = steps_per_epoch or streams.count_batches(x)
+            epochs = self._budget(rows).pick_epochs(steps)
+        return passes.fit(
+            self._compiled_runner(),
+            x,
+            epochs=epochs,
+            verbose=verbose,
+            callbacks=callbacks,
+            shuffle=shuffle,
+            steps_per_epoch=steps_per_epoch,
+            initial_epoch=initial_epoch,
+            validation_data=validation_data,
+            validation_steps=validation_steps,
+            validation_freq=validation_freq,
+        )
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Returns the loss and metrics, as in Keras. `verbose="auto"` is silent."""
+        _check_counts(batch_size=batch_size, steps=steps)
+        self._check_adapted()
+        if not streams.is_stream(x):
+            rows = self._read_examples(x, y, sample_weight)
+            self.codec.check(rows)
+            x = self._batches_to_evaluate(self.codec, rows, batch_size, steps)
+            steps = None
+        elif not kwargs:  # With them it is `fit` that calls, having checked.
+            x = self._checked_stream(x, y, sample_weight)
+        logs = passes.evaluate(
+            self._compiled_runner(), x, verbose, steps, callbacks, **kwargs
+        )
+        return _as_result(logs, return_dict)
+
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """Makes one update, at the undecayed rate, from data such as `fit` takes."""
+        _refuse_class_weight(class_weight)
+        rows = self._read_examples(x, y, sample_weight)
+        self.adapt(rows.x, rows.y)
+        batches = self._batches_to_evaluate(self.codec, rows, len(rows), steps=1)
+        runner = self._compiled_runner()
+        runner.prepare(batches, training=True)
+        self.reset_metrics()
+        runner.run_steps(batches.cursor(), 1, training=True)
+        return _as_result(passes.current_logs(self), return_dict)
+
+    def test_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """The same as `evaluate`."""
+        return self.evaluate(x, y, sample_weight=sample_weight, return_dict=return_dict)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        """The same as `predict`."""
+        return self.predict(x)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "seed": self.seed,
+            "codec": self.codec and self.codec.get_config(),
+            "format_version": FORMAT_VERSION,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        if (version := config.pop("format_version")) > FORMAT_VERSION:
+            raise ValueError(
+                f"This kerakit reads saved models up to format {FORMAT_VERSION}; "
+                f"upgrade it to load this one. Received: format_version={version}"
+            )
+        codec_config = config.pop("codec")
+        model = cls(**config)
+        if codec_config is not None:
+            model._adopt(cls.codec_class(**codec_config))
+        return model
+
+    def get_compile_config(self) -> dict[str, Any]:
+        if not self.compiled:
+            return {}
+        # What was asked for is saved: the best `jit_compile` depends on the backend.
+        return super().get_compile_config() | {
+            "jit_compile": self._requested_jit_compile,
+            "optimizer_built": self.optimizer.built,
+            **({"loss": None} if self._has_default_loss else {}),
+        }
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        config = keras.saving.deserialize_keras_object(config)
+        optimizer_built = config.pop("optimizer_built")
+        self.compile(**config)
+        if optimizer_built:
+            self.optimizer.build(self.trainable_variables)
+
+    def _map_rows(
+        self,
+        function: passes.BatchFunction,
+        x: Any,
+        y: Any = None,
+        *,
+        max_rows: Callable[[Shape], int],
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> np.ndarray:
+        """Applies `function` to batches of `x`, and returns its results in order.
+
+        `max_rows` gives the default batch size for rows of one padded shape.
+        """
+        _check_counts(batch_size=batch_size, steps=steps)
+        if streams.is_stream(x):
+            chunks = streams.chunks(self._checked_stream(x, y), steps)
+        else:
+            rows = self._read_known(x, y).head(batch_size, steps)
+            chunks = chunks_by_shape(self.codec, rows, batch_size, max_rows)
+        return passes.predict(self, function, chunks, verbose, callbacks)
+
+    def _adopt(self, codec: Codec) -> None:
+        """Commits to a codec, once all the data has been checked with it."""
+        if self.codec is None:
+            self.codec = codec
+            with _seeded_initializers(self.seed), self._runner.backend.scope():
+                self.build(None)
+
+    def _compiled_runner(self) -> Runner:
+        if not self.compiled:
+            with self._runner.backend.scope():
+                self.compile()
+        return self._runner
+
+    def _check_adapted(self) -> None:
+        if self.codec is None:
+            raise ValueError(
+                f"This {type(self).__name__} has seen no data yet. Call `fit(x, y)` "
+                "first, or `adapt(x, y)` on a sample if you will train on a stream."
+            )
+
+    def _check_encoded(self, inputs: Any, key: str | None = None) -> None:
+        self._check_adapted()
+        if (
+            not isinstance(inputs, Mapping)
+            or (key or self.codec.input_key) not in inputs
+        ):
+            raise TypeError(
+                "`model(x)` and streams take the dict that `model.encode` returns; to "
+                "use data as you have it, pass it to `fit` or `predict` as a list or "
+                f"an array. Received: x of type {type(inputs).__name__}"
+            )
+
+    def _checked_stream(self, stream: Any, *other_arguments: Any) -> Any:
+        if any(argument is not None for argument in other_arguments):
+            raise ValueError(
+                "A stream must yield its own targets and weights, and cannot be split. "
+                "Received: a stream with `y`, `sample_weight` or `validation_split`"
+            )
+        inputs, stream = streams.peek(stream)
+        self._check_encoded(inputs)
+        return stream
+
+    def _require_targets(self, y: Any) -> None:
+        if y is None:
+            raise ValueError("`y` must hold a target for each row. Received: y=None")
+
+    def _read_examples(self, x: Any, y: Any, sample_weight: Any = None) -> Rows:
+        self._require_targets(y)
+        rows = self.codec_class.read(x, y).weighted(sample_weight)
+        if not len(rows):
+            raise ValueError("`x` must have at least one row. Received: no rows")
+        self._check_rows(rows)
+        return rows
+
+    def _read_known(self, x: Any, y: Any = None) -> Rows:
+        self._check_adapted()
+        rows = self.codec.read(x, y)
+        self._check_rows(rows)
+        self.codec.check(rows)
+        return rows
+
+    def _read_validation(self, data: Any, codec: Codec) -> Rows:
+        if isinstance(data, Rows):
+            return data
+        if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+            raise ValueError(
+                "`validation_data` must be `(x, y)`, `(x, y, sample_weight)` or a "
+                f"stream. Received: validation_data of type {type(data).__name__}"
+            )
+        try:
+            rows = self._read_examples(*data)
+            codec.check(rows)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"In `validation_data`: {error}") from None
+        return rows
+
+    def _batches_to_evaluate(
+        self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None
+    ) -> Batches:
+        rows = rows.head(batch_size, steps)
+        batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
+        by_size = not self._runner.backend.is_distributed()
+        return Batches(codec, rows, batch_size, codec.padded_sizes(rows), by_size)
+
+
+def _check_counts(minimum: int = 1, **counts: Any) -> None:
+    for name, count in counts.items():
+        if count is not None:
+            check_integer(name, count, minimum)
+
+
+def _refuse_class_weight(class_weight: Any) -> None:
+    if class_weight is not None:
+        raise ValueError(
+            "This model has no classes to weight; use `sample_weight`. "
+            f"Received: class_weight={class_weight}"
+        )
+
+
+def _as_result(logs: dict[str, Any], return_dict: bool) -> Any:
+    if return_dict:
+        return logs
+    return list(logs.values()) if len(logs) > 1 else logs["loss"]
+
+
+@contextlib.contextmanager
+def _seeded_initializers(seed: int | None) -> Iterator[None]:
+    """Keras draws each unseeded initializer's seed from Python's `random`."""
+    if seed is None:
+        yield
+        return
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)

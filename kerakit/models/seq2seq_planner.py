@@ -1,0 +1,226 @@
+"""A planner that learns from demonstrations."""
+
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from kerakit.arguments import check_integer, check_number
+from kerakit.data.codec import Inputs, Shape
+from kerakit.data.route_codec import GEOMETRY, RouteCodec
+from kerakit.data.rows import Rows
+from kerakit.data.vocabulary import BOUNDARY
+from kerakit.layers import grid_rules
+from kerakit.layers.planner_networks import LSTMNetwork, ValueNetwork
+from kerakit.layers.recurrent_encoder import check_encoder_units
+from kerakit.layers.value_policy import IMPOSSIBLE
+from kerakit.models.decoder_model import DecoderModel, Decoding
+from kerakit.training.budget import Budget
+from kerakit.training.decay import DefaultAdam
+from kerakit.worlds.grid_world import SPACE
+
+_DEFAULT_SIZES = {"value": (16, 1), "lstm": (128, 2)}  # units, num_layers
+_MAX_CELLS = {"value": 1024 * 1024, "lstm": 64 * 64}
+_MAX_SIDE = 2048
+_CELLS_PER_CALL = {"value": 2**18, "lstm": 2**15}
+
+
+@keras.saving.register_keras_serializable(package="kerakit")
+class Seq2SeqPlanner(DecoderModel):
+    """Learns to plan routes across grid worlds, from routes that it is shown.
+
+    `x` is a list of `GridWorld`s or map texts, of any sizes, and `y` is a list of
+    plans. The planner knows the geometry and which actions are legal. It never
+    sees a world's costs: what to prefer, it learns from the plans. `predict`
+    returns a legal plan that ends on the destination, or `None`.
+
+    `model(x)` takes the `x` from `model.encode(worlds, plans)`, and returns
+    teacher-forced logits, (rows, steps, 7): for the end, and then for each of
+    `kerakit.worlds.ACTIONS`.
+
+    Args:
+        encoder: `"value"` learns a cost for each cell kind and computes shortest
+            paths with them, so it plans on maps of any size up to 1,048,576 cells.
+            `"lstm"` reads the map as a sequence, and is good only at the sizes it
+            was trained on, up to 4,096 cells.
+        units: The size of the LSTM layers: 16 for `"value"`, 128 for `"lstm"`.
+        num_layers: The LSTM layers in a stack: 1 for `"value"`, 2 for `"lstm"`.
+        attention: For `"lstm"`: whether the decoder attends to the whole map.
+        positions: For `"lstm"`: whether cells are told their rows and columns, and
+            the decoder reads the cell that it stands on and its neighbours.
+        bidirectional: For `"lstm"`: whether the map is read from both ends.
+        mask_illegal: For `"lstm"`: whether illegal actions are ruled out. If not,
+            the network must learn the rules too.
+        dropout: For `"lstm"`: the dropout rate.
+        seed: Makes training repeatable.
+
+    Example:
+
+    >>> from kerakit.worlds import sample
+    >>> planner = Seq2SeqPlanner(seed=0)
+    >>> history = planner.fit(*sample(200, seed=0), epochs=50, verbose=0)
+    >>> planner.predict(["SE\\n.D", "S#D"])
+    [['down', 'right'], None]
+    """
+
+    codec_class = RouteCodec
+
+    def __init__(
+        self,
+        encoder: str = "value",
+        units: int | None = None,
+        num_layers: int | None = None,
+        attention: bool = True,
+        positions: bool = True,
+        bidirectional: bool = True,
+        mask_illegal: bool = True,
+        dropout: float | None = None,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(seed=seed, **kwargs)
+        if encoder not in _DEFAULT_SIZES:
+            raise ValueError(
+                f"`encoder` must be 'value' or 'lstm'. Received: encoder={encoder!r}"
+            )
+        self.encoder = encoder
+        default_units, default_layers = _DEFAULT_SIZES[encoder]
+        self.units = check_encoder_units(
+            default_units if units is None else units,
+            bidirectional and encoder == "lstm",
+        )
+        self.num_layers = check_integer(
+            "num_layers", default_layers if num_layers is None else num_layers
+        )
+        if dropout is None:
+            dropout = 0.1 if encoder == "lstm" else 0.0
+        self.lstm_options = {
+            "attention": attention,
+            "positions": positions,
+            "bidirectional": bidirectional,
+            "mask_illegal": mask_illegal,
+            "dropout": check_number("dropout", dropout, below=1),
+        }
+        for name, value in self.lstm_options.items():
+            if encoder == "value" and value != (name != "dropout"):
+                raise ValueError(
+                    f"`{name}` applies only to `encoder='lstm'`. "
+                    f"Received: {name}={value} with encoder='value'"
+                )
+
+    def build(self, input_shape: Any) -> None:
+        self._check_adapted()
+        sizes = (len(self.codec.cells), self.units, self.num_layers)
+        settings = {"dtype": self.dtype_policy, "name": "network"}
+        self.network = (
+            ValueNetwork(*sizes, **settings)
+            if self.encoder == "value"
+            else LSTMNetwork(*sizes, **self.lstm_options, **settings)
+        )
+        self.network.build((None, None, None))
+
+    def call(self, inputs: Inputs, training: bool = False) -> Any:
+        self._check_encoded(inputs, "previous")
+        cells, previous = inputs["cells"], inputs["previous"]
+        travelled = ops.cumsum(grid_rules.shifts(previous), axis=1)
+        positions = grid_rules.find(cells, grid_rules.SOURCE) + travelled
+        legal = grid_rules.legal_actions(cells, positions, inputs["due"])
+        return self.network(cells, previous, positions, legal, training=training)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return (*input_shape["previous"], grid_rules.ACTION_COUNT)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "encoder": self.encoder,
+            "units": self.units,
+            "num_layers": self.num_layers,
+            **self.lstm_options,
+        }
+
+    def cell_costs(self) -> dict[str, float]:
+        """Returns the learned cost of crossing each cell kind, where a space costs 1.
+
+        An enemy's includes the attack, and a life's the take. The source and the
+        destination count as spaces, and walls are never crossed.
+        """
+        self._check_adapted()
+        if self.encoder != "value":
+            raise ValueError(
+                "Only `encoder='value'` learns a cost for each cell kind. "
+                f"Received: encoder={self.encoder!r}"
+            )
+        costs = ops.convert_to_numpy(self.network.encoder.costs()).tolist()
+        return {
+            symbol: costs[id_]
+            for symbol, id_ in self.codec.cells.ids.items()
+            if symbol == SPACE or symbol not in GEOMETRY.ids
+        }
+
+    def extend(self, x: Any, y: Any = None) -> Self:
+        """Returns a copy that also knows the cell kinds in the worlds `x`.
+
+        The copy keeps every weight, and is not compiled. Its new kinds are at first
+        as good as spaces, until you `fit` it on routes that show otherwise.
+        """
+        self._check_adapted()
+        codec = self.codec.extended(self.codec.read(x, y))
+        bigger = self.from_config(self.get_config() | {"codec": codec.get_config()})
+        for old, new in zip(self.weights, bigger.weights, strict=True):
+            values = ops.convert_to_numpy(old)
+            if old.shape != new.shape:  # It has an entry for each cell kind.
+                added = [grid_rules.SPACE] * (new.shape[0] - old.shape[0])
+                values = np.concatenate([values, values[added]])
+            new.assign(values)
+        return bigger
+
+    def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
+        cells = inputs["cells"]
+        encoded, decoder_state = self.network.start(cells, width)
+
+        def step(previous: Any, state: Any) -> tuple[Any, Any, Any]:
+            walk = grid_rules.advance(state[0], cells, previous)
+            logits, decoder_state = self.network.step(
+                encoded, state[1], previous, walk.positions, walk.legal
+            )
+            allowed = (logits > IMPOSSIBLE / 2) & walk.obeyed[..., None]
+            return logits, allowed, (walk, decoder_state)
+
+        def accepts(state: Any) -> Any:
+            return state[0].obeyed & state[0].legal[..., BOUNDARY]
+
+        walk = grid_rules.start_walk(cells, self.codec.cells, width)
+        return Decoding(step, (walk, decoder_state), accepts)
+
+    def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
+        # Enough to cross every cell once, with an attack on each.
+        on_map = inputs["cells"] != BOUNDARY
+        return 2 * on_map.sum(axis=(1, 2), dtype=np.int32), 2 * on_map[0].size
+
+    def _max_hypotheses(self, shape: Shape) -> int:
+        return min(max(_CELLS_PER_CALL[self.encoder] // (shape[0] * shape[1]), 1), 512)
+
+    def _check_rows(self, rows: Rows) -> None:
+        limit = _MAX_CELLS[self.encoder]
+        for index, world in enumerate(rows.x):
+            height, width = world.shape
+            if height * width > limit or height > _MAX_SIDE or width > _MAX_SIDE:
+                raise ValueError(
+                    f"With encoder={self.encoder!r} a map may have at most {limit:,} "
+                    f"cells, and {_MAX_SIDE:,} on a side. `kerakit.worlds.solve` takes "
+                    f"larger ones. Received: world {index}, which is {height}x{width}"
+                )
+
+    def _default_optimizer(self) -> DefaultAdam:
+        return DefaultAdam(0.005 if self.encoder == "value" else 0.002, clipvalue=5.0)
+
+    def _budget(self, rows: Rows | None) -> Budget:
+        if self.encoder == "lstm":
+            return Budget(batch_size=64, updates=6000, max_epochs=200)
+        area = (
+            1
+            if rows is None
+            else np.mean([h * w for h, w in (m.shape for m in rows.x)])
+        )
+        return Budget(int(np.clip(2**14 / area, 2, 64)), updates=2000, max_epochs=500)

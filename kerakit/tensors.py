@@ -1,0 +1,17 @@
+"""Tensor operations that `keras.ops` has no quick form of."""
+
+from typing import Any
+
+from keras import ops
+
+
+def take_per_row(table: Any, indices: Any) -> Any:
+    """Returns `table[row, indices[row, ...]]` for every row.
+
+    Unlike `ops.take_along_axis`, it does not broadcast the indices over the
+    table's trailing axes.
+    """
+    rows, length, *trailing = ops.shape(table)
+    starts = ops.arange(rows, dtype="int32") * length
+    starts = ops.reshape(starts, (-1,) + (1,) * (ops.ndim(indices) - 1))
+    return ops.take(ops.reshape(table, (-1, *trailing)), starts + indices, axis=0)

@@ -1,0 +1,208 @@
+"""All that differs between the backends: how to compile, and where state lives."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import keras
+from keras import ops
+
+Function = Callable[..., Any]
+
+
+class Backend(ABC):
+    """Compiles a model's functions. They take NumPy arrays and give tensors."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self.model = model
+
+    def prefers_jit(self) -> bool:
+        """What `jit_compile="auto"` means for our models."""
+        return True
+
+    def scope(self) -> AbstractContextManager[Any]:
+        """The context in which to make variables after the model's constructor."""
+        return contextlib.nullcontext()
+
+    def is_distributed(self) -> bool:
+        """Whether Keras must be given real batches, to split between devices."""
+        return keras.distribution.distribution() is not None
+
+    @abstractmethod
+    def compile(self, function: Function) -> Function:
+        """Compiles a function that reads the model's weights, for one input shape."""
+
+    @abstractmethod
+    def compile_block(self, training: bool) -> Function:
+        """Compiles `(batches, count) -> logs`, a loop over stacked batches."""
+
+    def as_train_function(self, run: Callable[[], Any]) -> Function:
+        """Adapts `run` to be called by Keras's `fit`, whose batch it ignores."""
+        return lambda data: run()
+
+
+class TensorFlow(Backend):
+    def prefers_jit(self) -> bool:
+        # Keras leaves XLA off on a CPU, which is where small steps gain most by it.
+        return not self.is_distributed()
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return self.model.distribute_strategy.scope()
+
+    def is_distributed(self) -> bool:
+        return self.model.distribute_strategy.num_replicas_in_sync > 1
+
+    def compile(self, function: Function) -> Function:
+        import tensorflow as tf
+
+        if self.model.run_eagerly:
+            return _on_tensors(function)
+        traced = tf.function(
+            function, autograph=False, jit_compile=self.model.jit_compile
+        )
+        concrete = None
+
+        def call(*arguments: Any) -> Any:
+            nonlocal concrete
+            tensors = keras.tree.map_structure(tf.constant, arguments)
+            if concrete is None:
+                concrete = traced.get_concrete_function(*tensors)
+            return concrete(*tensors)
+
+        return call
+
+    def compile_block(self, training: bool) -> Function:
+        step = self.model.train_step if training else self.model.test_step
+
+        def take_step(batch: Any, state: Any) -> Any:
+            step(batch)
+            return state
+
+        def run_block(batches: Any, count: Any) -> Any:
+            _loop(take_step, batches, count, 0)
+            return self.model.get_metrics_result()
+
+        return self.compile(run_block)
+
+
+class Jax(Backend):
+    def compile(self, function: Function) -> Function:
+        variables = self.model.variables
+
+        def pure(values: list[Any], *arguments: Any) -> Any:
+            with keras.StatelessScope(list(zip(variables, values, strict=True))):
+                return function(*arguments)
+
+        jitted = self._jit(pure)
+        return lambda *arguments: jitted([v.value for v in variables], *arguments)
+
+    def compile_block(self, training: bool) -> Function:
+        step = self.model.train_step if training else self.model.test_step
+        variables = self._state_variables(training)
+
+        def pure(state: Any, batches: Any, count: Any) -> Any:
+            state = _loop(lambda batch, old: step(old, batch)[1], batches, count, state)
+            with keras.StatelessScope(list(zip(variables[-1], state[-1], strict=True))):
+                return self.model.get_metrics_result(), state
+
+        # The state is not donated, so that it survives Ctrl-C.
+        jitted = self._jit(pure)
+
+        def run_block(batches: Any, count: Any) -> Any:
+            logs, state = jitted(_read(variables), batches, count)
+            _write(variables, state)
+            return logs
+
+        return run_block
+
+    def as_train_function(self, run: Callable[[], Any]) -> Function:
+        variables = self._state_variables(training=True)
+
+        def train_function(state: Any, data: Any) -> Any:
+            # Keras has emptied the variables, and would lose them on an error.
+            _write(variables, state)
+            return run(), _read(variables)
+
+        return train_function
+
+    def _state_variables(self, training: bool) -> tuple[list[keras.Variable], ...]:
+        model = self.model
+        return (
+            model.trainable_variables,
+            model.non_trainable_variables,
+            *([model.optimizer.variables] if training else []),
+            model.metrics_variables,
+        )
+
+    def _jit(self, function: Function) -> Function:
+        import jax
+
+        if self.model.jit_compile:
+            return jax.jit(function)
+        return jax.disable_jit()(_on_tensors(function))
+
+
+class Torch(Backend):
+    def prefers_jit(self) -> bool:
+        return False
+
+    def compile(self, function: Function) -> Function:
+        import torch
+
+        return torch.no_grad()(_on_tensors(function))
+
+    def compile_block(self, training: bool) -> Function:
+        import torch
+
+        step = self.model.train_step if training else self.model.test_step
+
+        def run_block(batches: Any, count: Any) -> Any:
+            with contextlib.nullcontext() if training else torch.no_grad():
+                logs = [step(_batch_at(batches, i)) for i in range(int(count))]
+            return logs[-1]
+
+        return _on_tensors(run_block)
+
+
+def backend_for(model: keras.Model) -> Backend:
+    """Returns the `Backend` that Keras is running on."""
+    name = keras.config.backend()
+    if name == "tensorflow":
+        return TensorFlow(model)
+    if name == "jax":
+        return Jax(model)
+    if name == "torch":
+        return Torch(model)
+    raise ValueError(
+        "kerakit runs on the backends 'tensorflow', 'jax' and 'torch'; set "
+        f"KERAS_BACKEND to one of them. Received: {name!r}"
+    )
+
+
+def _loop(step: Function, batches: Any, count: Any, state: Any) -> Any:
+    """Folds `step(batch, state)` over the first `count` batches."""
+    return ops.fori_loop(
+        0, count, lambda index, old: step(_batch_at(batches, index), old), state
+    )
+
+
+def _batch_at(batches: Any, index: Any) -> Any:
+    return keras.tree.map_structure(lambda stack: stack[index], batches)
+
+
+def _on_tensors(function: Function) -> Function:
+    return lambda *arrays: function(
+        *keras.tree.map_structure(ops.convert_to_tensor, arrays)
+    )
+
+
+def _read(variables: tuple[list[keras.Variable], ...]) -> Any:
+    return tuple([variable.value for variable in group] for group in variables)
+
+
+def _write(variables: tuple[list[keras.Variable], ...], state: Any) -> None:
+    for group, values in zip(variables, state, strict=True):
+        for variable, value in zip(group, values, strict=True):
+            variable.assign(value)

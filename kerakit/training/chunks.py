@@ -1,0 +1,59 @@
+"""Cuts rows into the batches that predictions are made in.
+
+No loss is computed there, so a batch can be padded with rows to one of a few sizes.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from kerakit.data.codec import Codec, Shape
+from kerakit.data.rows import Rows
+
+
+class Chunk(NamedTuple):
+    """Encoded rows of one shape. Those after the first `real_rows` are padding."""
+
+    arrays: tuple[Any, ...]
+    row_numbers: np.ndarray  #: Each row's place in the user's data.
+    real_rows: int
+
+
+def chunks_by_shape(
+    codec: Codec, rows: Rows, batch_size: int | None, max_rows: Callable[[Shape], int]
+) -> Iterator[Chunk]:
+    """Yields every row once, with others whose padded shape is the same.
+
+    Args:
+        codec: Encodes the rows.
+        rows: Rows that the codec has checked.
+        batch_size: The user's limit on the rows in a chunk.
+        max_rows: The model's limit, for each shape.
+    """
+    for shape, members in _by_shape(codec.padded_sizes(rows)):
+        limit = max_rows(shape)
+        size = min(batch_size or limit, limit)
+        for start in range(0, len(members), size):
+            numbers = members[start : start + size]
+            yield padded_chunk(codec.encode(rows.take(numbers), shape), numbers, limit)
+
+
+def padded_chunk(arrays: Any, row_numbers: np.ndarray, max_rows: int) -> Chunk:
+    """Repeats the rows up to the next power of 8, or to `max_rows`."""
+    count = len(row_numbers)
+    size = next(8**power for power in itertools.count() if 8**power >= count)
+    repeated = np.arange(min(size, max_rows)) % count
+    arrays = keras.tree.map_structure(lambda array: array[repeated], arrays)
+    return Chunk(arrays, row_numbers[repeated], count)
+
+
+def _by_shape(sizes: np.ndarray) -> Iterator[tuple[Shape, np.ndarray]]:
+    remaining = np.arange(len(sizes))
+    while len(remaining):
+        shape = sizes[remaining[0]]
+        matches = (sizes[remaining] == shape).all(axis=1)
+        yield tuple(shape.tolist()), remaining[matches]
+        remaining = remaining[~matches]

@@ -1,0 +1,80 @@
+"""Runs a model's compiled functions, and remembers each by its input shapes."""
+
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerakit.training.backend import Function, backend_for
+from kerakit.training.batches import Batches, Cursor
+
+Logs = dict[str, Any]
+
+# Python sees Ctrl-C only between blocks.
+_BLOCK_SECONDS = 0.2
+
+
+class Runner:
+    """The compiled side of one model, from one `compile` to the next."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self.model = model
+        self.backend = backend_for(model)
+        self._has_metrics_built = False
+        self._functions: dict[Hashable, Function] = {}
+        self._block_limits: dict[Hashable, int] = {}
+
+    def call(self, name: Hashable, function: Function, *arrays: Any) -> Any:
+        """Returns `function(*arrays)` in NumPy. `name` must identify the function."""
+        compiled = self._get((name, _signature(arrays)), self.backend.compile, function)
+        return keras.tree.map_structure(keras.ops.convert_to_numpy, compiled(*arrays))
+
+    def prepare(self, batches: Batches, training: bool) -> None:
+        """Makes the variables that a compiled loop could not make for itself."""
+        model = self.model
+        with self.backend.scope():
+            if training and not model.optimizer.built:
+                model.optimizer.build(model.trainable_variables)
+            if not self._has_metrics_built and model.metrics_names != ["loss"]:
+                x, y, weights = keras.utils.unpack_x_y_sample_weight(batches[0])
+                shapes = keras.tree.map_structure(np.shape, x)
+                y_pred = keras.ops.zeros(model.compute_output_shape(shapes))
+                x, y = keras.tree.map_structure(keras.ops.convert_to_tensor, (x, y))
+                model.compute_metrics(x, y, y_pred, weights)
+                self._has_metrics_built = True
+
+    def run_steps(self, cursor: Cursor, steps: int, training: bool) -> Logs:
+        """Runs `train_step` or `test_step` on the next batches, many to a call."""
+        while True:
+            bucket, indices = cursor.peek(steps)
+            block = np.zeros((bucket.capacity(indices.shape[1]), indices.shape[1]), int)
+            block[: len(indices)] = indices
+            batches = bucket.take(block)
+            key = (training, _signature(batches))
+            run_block = self._get(key, self.backend.compile_block, training)
+
+            count = min(len(indices), self._block_limits.get(key, 1))
+            start = time.perf_counter()
+            logs = keras.tree.map_structure(plain, run_block(batches, np.int32(count)))
+            seconds = time.perf_counter() - start
+            self._block_limits[key] = int(count * _BLOCK_SECONDS / seconds) + 1
+
+            cursor.skip(count)
+            steps -= count
+            if not steps:
+                return logs
+
+    def _get(self, key: Hashable, make: Callable[[Any], Function], of: Any) -> Function:
+        if key not in self._functions:
+            self._functions[key] = make(of)
+        return self._functions[key]
+
+
+def _signature(arrays: Any) -> Hashable:
+    return tuple((leaf.shape, leaf.dtype) for leaf in keras.tree.flatten(arrays))
+
+
+def plain(result: Any) -> Any:
+    return keras.ops.convert_to_numpy(result).tolist()

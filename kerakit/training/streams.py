@@ -1,0 +1,50 @@
+"""Data that comes as encoded batches: `tf.data`, `PyDataset`, loaders, generators."""
+
+import itertools
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerakit.training.chunks import Chunk, padded_chunk
+
+
+def is_stream(data: Any) -> bool:
+    """Whether `data` is something that Keras reads batch by batch."""
+    return (
+        isinstance(data, keras.utils.PyDataset | types.GeneratorType)
+        # By their attributes, so as to import neither TensorFlow nor PyTorch.
+        or hasattr(data, "element_spec")
+        or hasattr(data, "batch_sampler")
+    )
+
+
+def count_batches(stream: Any) -> int | None:
+    """Returns the length of a stream, if it knows it."""
+    try:
+        return len(stream)
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def peek(stream: Any) -> tuple[Any, Any]:
+    """Returns the first batch's `x`, and a stream that still has that batch."""
+    first = next(iter(stream), None)
+    if first is None:
+        raise ValueError("A stream must yield at least one batch. Received: none")
+    if isinstance(stream, types.GeneratorType):
+        stream = (batch for batch in itertools.chain([first], stream))
+    return keras.utils.unpack_x_y_sample_weight(first)[0], stream
+
+
+def chunks(stream: Any, steps: int | None) -> Iterator[Chunk]:
+    """Yields the first `steps` batches, or all, ready for prediction."""
+    start = 0
+    for batch in itertools.islice(stream, steps):
+        x = keras.utils.unpack_x_y_sample_weight(batch)[0]
+        x = keras.tree.map_structure(np.asarray, x)
+        count = len(keras.tree.flatten(x)[0])
+        yield padded_chunk((x,), np.arange(start, start + count), max_rows=count)
+        start += count
