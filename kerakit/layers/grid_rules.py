@@ -18,8 +18,8 @@ SPACE, WALL, SOURCE, DESTINATION = (GEOMETRY.ids[symbol] for symbol in ".#SD")
 ACTION_COUNT = len(ACTION_VOCABULARY)
 #: The cell and its four neighbours, in the order of the end token and the moves.
 VIEW_SIZE = 1 + len(grid_world.MOVES)
-_SHIFTS = np.zeros((ACTION_COUNT, 2), np.int32)
-_SHIFTS[1:VIEW_SIZE] = list(grid_world.MOVES.values())
+SHIFTS = np.zeros((ACTION_COUNT, 2), np.int32)
+SHIFTS[1:VIEW_SIZE] = list(grid_world.MOVES.values())
 
 
 def is_passable(cells: Any) -> Any:
@@ -42,14 +42,14 @@ def is_action(actions: Any) -> Any:
 
 def shifts(actions: Any) -> Any:
     """Returns the change of position that each action makes."""
-    return ops.take(_SHIFTS, actions, axis=0)
+    return ops.take(SHIFTS, actions, axis=0)
 
 
 def look_around(grid: Any, positions: Any, outside: Any) -> Any:
     """Reads a grid (batch, height, width, ...) as (batch, n, `VIEW_SIZE`, ...)."""
     batch, height, width, *trailing = ops.shape(grid)
-    rows = positions[..., :1] + ops.convert_to_tensor(_SHIFTS[:VIEW_SIZE, 0])
-    columns = positions[..., 1:] + ops.convert_to_tensor(_SHIFTS[:VIEW_SIZE, 1])
+    rows = positions[..., :1] + ops.convert_to_tensor(SHIFTS[:VIEW_SIZE, 0])
+    columns = positions[..., 1:] + ops.convert_to_tensor(SHIFTS[:VIEW_SIZE, 1])
     inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
     flat = ops.reshape(grid, (batch, height * width, *trailing))
     seen = take_per_row(flat, ops.where(inside, rows * width + columns, 0))

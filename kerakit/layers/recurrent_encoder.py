@@ -5,7 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerakit.arguments import check_integer, check_number
+from kerakit.arguments import check_integer
+from kerakit.layers.dropout import seeded_dropout
 from kerakit.layers.lstm import LSTM
 
 
@@ -48,9 +49,7 @@ class RecurrentEncoder(keras.layers.Layer):
         self.units = check_encoder_units(units, bidirectional)
         self.num_layers = check_integer("num_layers", num_layers)
         self.bidirectional = bidirectional
-        self.dropout = keras.layers.Dropout(
-            check_number("dropout", dropout, below=1), dtype=self.dtype_policy
-        )
+        self.dropout = seeded_dropout(dropout, self.dtype_policy)
         self.directions = (False, True) if bidirectional else (False,)
         self.stack = [
             LSTM(units // len(self.directions), backwards, dtype=self.dtype_policy)

@@ -59,6 +59,9 @@ class BaseModel(keras.Model):
     def _check_rows(self, rows: Rows) -> None:
         """Refuses rows that the codec could encode but this network cannot take."""
 
+    def _check_loss(self, loss: Any) -> None:
+        """Refuses a loss that would misread this network's output."""
+
     def adapt(self, x: Any, y: Any) -> None:
         """Learns vocabularies, column names and scaling, and builds the network.
 
@@ -98,6 +101,7 @@ class BaseModel(keras.Model):
         `steps_per_execution` has no effect, as `fit` already runs as many steps in
         each compiled call as it can. XLA is on by default, except on PyTorch.
         """
+        self._check_loss(loss)
         runner = Runner(self)
         automatic = jit_compile == "auto" and not run_eagerly
         super().compile(

@@ -52,13 +52,6 @@ class DecoderModel(BaseModel):
         """Returns how many hypotheses for rows of a padded shape fit in one call."""
         raise NotImplementedError
 
-    def compile(
-        self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any
-    ) -> None:
-        """As for every kerakit model. The loss must take logits."""
-        _check_takes_logits(loss)
-        super().compile(optimizer, loss, *args, **kwargs)
-
     def predict(
         self,
         x: Any,
@@ -176,6 +169,9 @@ class DecoderModel(BaseModel):
         return object_array(
             collect_hypotheses(found, search, self.codec.decode, chunk.real_rows)
         )
+
+    def _check_loss(self, loss: Any) -> None:
+        _check_takes_logits(loss)
 
     def _default_loss(self) -> keras.losses.Loss:
         return SequenceLoss()

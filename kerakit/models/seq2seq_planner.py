@@ -12,15 +12,16 @@ from kerakit.data.route_codec import GEOMETRY, RouteCodec
 from kerakit.data.rows import Rows
 from kerakit.data.vocabulary import BOUNDARY
 from kerakit.layers import grid_rules
-from kerakit.layers.planner_networks import LSTMNetwork, ValueNetwork
+from kerakit.layers.lstm_network import LSTMNetwork
 from kerakit.layers.recurrent_encoder import check_encoder_units
+from kerakit.layers.value_network import ValueNetwork
 from kerakit.layers.value_policy import IMPOSSIBLE
 from kerakit.models.decoder_model import DecoderModel, Decoding
 from kerakit.training.budget import Budget
 from kerakit.training.decay import DefaultAdam
 from kerakit.worlds.grid_world import SPACE
 
-_DEFAULT_SIZES = {"value": (16, 1), "lstm": (128, 2)}  # units, num_layers
+_DEFAULT_SIZES = {"value": (16, 1), "lstm": (64, 2)}  # units, num_layers
 _MAX_CELLS = {"value": 1024 * 1024, "lstm": 64 * 64}
 _MAX_SIDE = 2048
 _CELLS_PER_CALL = {"value": 2**18, "lstm": 2**15}
@@ -44,7 +45,7 @@ class Seq2SeqPlanner(DecoderModel):
             paths with them, so it plans on maps of any size up to 1,048,576 cells.
             `"lstm"` reads the map as a sequence, and is good only at the sizes it
             was trained on, up to 4,096 cells.
-        units: The size of the LSTM layers: 16 for `"value"`, 128 for `"lstm"`.
+        units: The size of the LSTM layers: 16 for `"value"`, 64 for `"lstm"`.
         num_layers: The LSTM layers in a stack: 1 for `"value"`, 2 for `"lstm"`.
         attention: For `"lstm"`: whether the decoder attends to the whole map.
         positions: For `"lstm"`: whether cells are told their rows and columns, and
@@ -52,6 +53,8 @@ class Seq2SeqPlanner(DecoderModel):
         bidirectional: For `"lstm"`: whether the map is read from both ends.
         mask_illegal: For `"lstm"`: whether illegal actions are ruled out. If not,
             the network must learn the rules too.
+        augment: For `"lstm"`: whether training also shows each route mirrored and
+            turned.
         dropout: For `"lstm"`: the dropout rate.
         seed: Makes training repeatable.
 
@@ -75,6 +78,7 @@ class Seq2SeqPlanner(DecoderModel):
         positions: bool = True,
         bidirectional: bool = True,
         mask_illegal: bool = True,
+        augment: bool = True,
         dropout: float | None = None,
         seed: int | None = None,
         **kwargs: Any,
@@ -95,11 +99,12 @@ class Seq2SeqPlanner(DecoderModel):
         )
         if dropout is None:
             dropout = 0.1 if encoder == "lstm" else 0.0
-        self.lstm_options = {
+        self.lstm_options: dict[str, Any] = {
             "attention": attention,
             "positions": positions,
             "bidirectional": bidirectional,
             "mask_illegal": mask_illegal,
+            "augment": augment,
             "dropout": check_number("dropout", dropout, below=1),
         }
         for name, value in self.lstm_options.items():
@@ -112,7 +117,7 @@ class Seq2SeqPlanner(DecoderModel):
     def build(self, input_shape: Any) -> None:
         self._check_adapted()
         sizes = (len(self.codec.cells), self.units, self.num_layers)
-        settings = {"dtype": self.dtype_policy, "name": "network"}
+        settings: dict[str, Any] = {"dtype": self.dtype_policy, "name": "network"}
         self.network = (
             ValueNetwork(*sizes, **settings)
             if self.encoder == "value"
@@ -213,11 +218,12 @@ class Seq2SeqPlanner(DecoderModel):
                 )
 
     def _default_optimizer(self) -> DefaultAdam:
-        return DefaultAdam(0.005 if self.encoder == "value" else 0.002, clipvalue=5.0)
+        weight_decay = 0.1 if self.encoder == "lstm" else None
+        return DefaultAdam(0.005, weight_decay=weight_decay, clipvalue=5.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
         if self.encoder == "lstm":
-            return Budget(batch_size=64, updates=6000, max_epochs=200)
+            return Budget(batch_size=64, updates=16000, max_epochs=300)
         area = (
             1
             if rows is None

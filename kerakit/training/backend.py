@@ -59,16 +59,19 @@ class TensorFlow(Backend):
 
         if self.model.run_eagerly:
             return _on_tensors(function)
-        traced = tf.function(
-            function, autograph=False, jit_compile=self.model.jit_compile
-        )
         concrete = None
 
-        def call(*arguments: Any) -> Any:
+        def call(*arrays: Any) -> Any:
             nonlocal concrete
-            tensors = keras.tree.map_structure(tf.constant, arguments)
+            tensors = [tf.constant(array) for array in tf.nest.flatten(arrays)]
             if concrete is None:
-                concrete = traced.get_concrete_function(*tensors)
+                # Flat arguments, as binding nested ones would double a small call.
+                nest = tf.nest.map_structure(lambda _: 0, arrays)
+                concrete = tf.function(
+                    lambda *flat: function(*tf.nest.pack_sequence_as(nest, flat)),
+                    autograph=False,
+                    jit_compile=self.model.jit_compile,
+                ).get_concrete_function(*tensors)
             return concrete(*tensors)
 
         return call

@@ -9,10 +9,10 @@ import keras
 import numpy as np
 
 from kerakit.training import hooks
-from kerakit.training.batches import Batches
+from kerakit.training.batches import Batches, Endless
 from kerakit.training.chunks import Chunk
 from kerakit.training.decay import CosineDecay
-from kerakit.training.runner import Logs, Runner, plain
+from kerakit.training.runner import Logs, Runner, as_numbers
 
 #: Returns an array with a result for at least the real rows of a chunk.
 BatchFunction = Callable[[Chunk], np.ndarray]
@@ -32,9 +32,10 @@ def fit(
     with contextlib.ExitStack() as undo:
         if isinstance(data, Batches):
             runner.prepare(data, training=True)
+            shuffle = False  # They shuffle themselves.
             steps_per_epoch = steps_per_epoch or len(data)
             if runner.backend.is_distributed():
-                data = data.cursor(_updates_made(model)).one_by_one()
+                data = Endless(data, _updates_made(model))
             else:
                 single = hooks.need_single_batches(callbacks, "train")
                 steps_per_call = 1 if single else steps_per_epoch
@@ -127,7 +128,7 @@ def evaluate(
 
 def current_logs(model: keras.Model) -> Logs:
     """Returns the metrics' results as plain numbers, the loss first."""
-    return {name: plain(value) for name, value in model.get_metrics_result().items()}
+    return as_numbers(model.get_metrics_result())
 
 
 def predict(

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from kerakit.training.backend import Function, backend_for
 from kerakit.training.batches import Batches, Cursor
@@ -29,7 +30,7 @@ class Runner:
     def call(self, name: Hashable, function: Function, *arrays: Any) -> Any:
         """Returns `function(*arrays)` in NumPy. `name` must identify the function."""
         compiled = self._get((name, _signature(arrays)), self.backend.compile, function)
-        return keras.tree.map_structure(keras.ops.convert_to_numpy, compiled(*arrays))
+        return keras.tree.map_structure(ops.convert_to_numpy, compiled(*arrays))
 
     def prepare(self, batches: Batches, training: bool) -> None:
         """Makes the variables that a compiled loop could not make for itself."""
@@ -40,10 +41,10 @@ class Runner:
             if not self._has_metrics_built and model.metrics_names != ["loss"]:
                 x, y, weights = keras.utils.unpack_x_y_sample_weight(batches[0])
                 shapes = keras.tree.map_structure(np.shape, x)
-                y_pred = keras.ops.zeros(model.compute_output_shape(shapes))
-                x, y = keras.tree.map_structure(keras.ops.convert_to_tensor, (x, y))
+                y_pred = ops.zeros(model.compute_output_shape(shapes))
+                x, y = keras.tree.map_structure(ops.convert_to_tensor, (x, y))
                 model.compute_metrics(x, y, y_pred, weights)
-                self._has_metrics_built = True
+            self._has_metrics_built = True
 
     def run_steps(self, cursor: Cursor, steps: int, training: bool) -> Logs:
         """Runs `train_step` or `test_step` on the next batches, many to a call."""
@@ -57,7 +58,7 @@ class Runner:
 
             count = min(len(indices), self._block_limits.get(key, 1))
             start = time.perf_counter()
-            logs = keras.tree.map_structure(plain, run_block(batches, np.int32(count)))
+            logs = as_numbers(run_block(batches, np.int32(count)))
             seconds = time.perf_counter() - start
             self._block_limits[key] = int(count * _BLOCK_SECONDS / seconds) + 1
 
@@ -76,5 +77,6 @@ def _signature(arrays: Any) -> Hashable:
     return tuple((leaf.shape, leaf.dtype) for leaf in keras.tree.flatten(arrays))
 
 
-def plain(result: Any) -> Any:
-    return keras.ops.convert_to_numpy(result).tolist()
+def as_numbers(logs: Logs) -> Logs:
+    """Returns the logs with Python numbers, or lists of them, for their tensors."""
+    return {name: ops.convert_to_numpy(value).tolist() for name, value in logs.items()}

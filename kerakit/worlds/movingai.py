@@ -35,12 +35,14 @@ def read_movingai(map_path: FilePath, scenario_path: FilePath) -> list[GridWorld
         scenario_path: The `.scen` file for that map.
     """
     rows = _read_map(map_path)
-    worlds = []
+    worlds: list[GridWorld] = []
     first_map_name = None
     for number, line in _read_lines(scenario_path):
         place = f"line {number} of {scenario_path}"
-        fields = _SCENARIO.fullmatch(" ".join(re.split(r"[\s;]+", line)).strip())
-        if fields is None and not worlds and not re.match(r"\d+\s+\S+\s+\d", line):
+        # Fewer commas than that are decimal commas, or part of a name.
+        separators = r'[\s;",]+' if line.count(",") >= 8 else r'[\s;"]+'
+        fields = _SCENARIO.fullmatch(re.sub(separators, " ", line).strip())
+        if not worlds and len(re.findall(r"\d+", line)) < 7 and not line[0].isdigit():
             continue  # The version line, or a title.
         if fields is None:
             raise ValueError(

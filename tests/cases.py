@@ -1,0 +1,94 @@
+"""A small instance of every model, with data, for the contract suite."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import keras
+import numpy as np
+
+import kerakit as kk
+
+ROOT = Path(__file__).parent.parent
+
+
+def curve_data(count, seed=0):
+    x = np.random.default_rng(seed).uniform(-2, 2, (count, 2))
+    return x, 50 + 10 * np.sin(x[:, 0]) + x[:, 1]
+
+
+def route_data(count, seed=0):
+    # The first world has every cell kind, so that any sample teaches them all.
+    first = kk.GridWorld("SE.\n.#L\n..D")
+    worlds, plans = kk.worlds.sample(count, size=range(3, 5), seed=seed)
+    return [first, *worlds][:count], [kk.worlds.solve(first), *plans][:count]
+
+
+@dataclass
+class Case:
+    name: str
+    model_class: type
+    data: Callable
+    options: dict = field(default_factory=dict)
+    metric: str = "accuracy"
+
+    def make(self, seed=0):
+        return self.model_class(seed=seed, **self.options)
+
+    def answers(self, model, x, y):
+        """Numbers that change with any weight."""
+        return model.log_prob(x, y) if hasattr(model, "log_prob") else model.predict(x)
+
+
+CASES = [
+    Case("curve", kk.CurveRegressor, curve_data, {"hidden_units": (8,)}, "mae"),
+    Case("value-planner", kk.Seq2SeqPlanner, route_data),
+    Case(
+        "lstm-planner",
+        kk.Seq2SeqPlanner,
+        route_data,
+        {"encoder": "lstm", "units": 8, "num_layers": 1},
+    ),
+]
+
+
+def to_numpy(tensors):
+    return keras.tree.map_structure(keras.ops.convert_to_numpy, tensors)
+
+
+def assert_same_weights(first, second, tolerance=1e-5):
+    for a, b in zip(first.get_weights(), second.get_weights(), strict=True):
+        np.testing.assert_allclose(a, b, atol=tolerance)
+
+
+def assert_same_outputs(first, second, tolerance=1e-4):
+    if isinstance(first, np.ndarray):
+        np.testing.assert_allclose(first, second, atol=tolerance)
+    else:
+        assert first == second
+
+
+def updates(model):
+    return int(to_numpy(model.optimizer.iterations))
+
+
+def learning_rate(model):
+    return float(to_numpy(model.optimizer.learning_rate))
+
+
+def run_python(*arguments, cwd=None, **environment):
+    """Runs a fresh interpreter that can import the test helpers; returns its output."""
+    environment |= {"PYTHONPATH": str(ROOT / "tests"), "MPLBACKEND": "agg"}
+    result = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout[-5000:] + result.stderr[-3000:]
+    return result.stdout

@@ -1,0 +1,50 @@
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import log_softmax
+
+from kerakit.losses import SequenceLoss
+
+pytestmark = pytest.mark.brief
+
+
+def logits_whose_losses_are(losses):
+    """Two-token logits under which token 0 costs each of `losses`."""
+    chances = np.exp(-np.array(losses, "float32"))
+    return np.log(np.stack([chances, 1 - chances], axis=-1))
+
+
+@pytest.mark.parametrize(
+    ("weights", "expected"),
+    [([1, 1, 0], 1.5), ([2, 1, 0], 4 / 3), ([0, 0, 0], 0), (None, 2)],
+)
+def test_values_worked_out_by_hand(weights, expected):
+    logits = logits_whose_losses_are([[1, 2, 3]])
+    loss = SequenceLoss()(np.zeros((1, 3), int), logits, weights and [weights])
+    assert float(loss) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_weight_for_each_row_counts_for_each_of_its_steps():
+    logits = logits_whose_losses_are([[1, 2], [3, 5]])
+    loss = SequenceLoss()([[0, 0], [0, -1]], logits, [1.0, 2.0])
+    assert float(loss) == pytest.approx((1 + 2 + 2 * 3) / 4)
+
+
+@given(st.integers(0, 2**32), st.integers(0, 20))
+def test_it_matches_scipy_however_much_padding_there_is(seed, padding):
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(0, 5, (2, 3 + padding, 4)).astype("float32")
+    ids = np.pad(
+        rng.integers(4, size=(2, 3)), ((0, 0), (0, padding)), constant_values=-1
+    )
+    picked = np.take_along_axis(
+        log_softmax(logits[:, :3], axis=-1), ids[:, :3, None], -1
+    )
+    assert float(SequenceLoss()(ids, logits)) == pytest.approx(-picked.mean(), rel=1e-5)
+
+
+def test_it_can_be_serialized():
+    config = keras.losses.serialize(SequenceLoss(name="mine"))
+    assert keras.losses.deserialize(config).name == "mine"
