@@ -7,7 +7,7 @@ calls. Run it on an idle machine.
 import argparse
 import functools
 import os
-import resource
+import re
 import runpy
 import statistics
 import subprocess
@@ -34,9 +34,15 @@ def measure(name, function, repeats=0):
         result = function()
         seconds.append(time.perf_counter() - start)
     warm = f", warm {statistics.median(seconds[1:]) * 1000:.2f} ms" if repeats else ""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peak = memory("VmHWM")
     print(f"  {name}: first {seconds[0]:.3f} s{warm}, peak {peak:.0f} MB", flush=True)
     return result
+
+
+def memory(field):
+    """This process's peak (VmHWM) or present (VmRSS) memory on Linux, in MB."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
 def stock_sine_model():
@@ -128,14 +134,12 @@ def plan_hard_cases(folder):
 
 
 def memory_growth(folder):
-    import psutil
-
     planner = load(folder)
     planner.predict(["S.\n.D"])
-    before = psutil.Process().memory_info().rss
+    before = memory("VmRSS")
     for _ in range(10_000):
         planner.predict(["S.\n.D"])
-    growth = (psutil.Process().memory_info().rss - before) / 2**20
+    growth = memory("VmRSS") - before
     print(f"  10,000 one-world calls: {growth:+.1f} MB")
 
 

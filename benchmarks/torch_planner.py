@@ -59,7 +59,7 @@ class TorchPlanner:
                 due > 0, torch.where(due == torch.arange(7), 0, INF), to_go
             )
             regrets = to_go - to_go.amin(1, keepdim=True)
-            inputs = torch.cat([functional.one_hot(action, 7), torch.exp(-regrets)], 1)
+            inputs = torch.cat([functional.one_hot(action, 7), 1 / (1 + regrets)], 1)
             state = self.cell(inputs, state)
             action = self._probabilities(regrets, state[0]).argmax(1)
             history.append(action)
@@ -86,5 +86,9 @@ class TorchPlanner:
         reach = value_policy._TIE_BREAK * self.unit
         shifted = regrets - reach * functional.softsign(preferences[:, 1:])
         gaps, tail = shifted - shifted.amin(1, keepdim=True), value_policy._TAIL
-        careful = torch.softmax(-tail * torch.log1p(gaps * (self.sharpness / tail)), 1)
-        return torch.lerp(torch.softmax(-torch.log1p(regrets), 1), careful, care)
+        careful = (1 + gaps * (self.sharpness / tail)).reciprocal().square() ** (
+            tail // 2
+        )
+        careless = (1 + regrets).reciprocal()
+        careful, careless = (p / p.sum(1, keepdim=True) for p in (careful, careless))
+        return torch.lerp(careless, careful, care)

@@ -15,5 +15,5 @@ matplotlib.use("agg")
 def planner():
     """A default planner, trained on small maps. Tests must not train it further."""
     model = kk.Seq2SeqPlanner(seed=0)
-    model.fit(*kk.worlds.sample(2048, size=range(5, 11), seed=0), verbose=0)
+    model.fit(*kk.worlds.sample(4096, size=range(5, 13), seed=0), verbose=0)
     return model

@@ -1,6 +1,7 @@
 """Encodes maps and the routes across them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +38,11 @@ class RouteCodec(Codec):
 
     def __init__(self, symbols: Sequence[str]) -> None:
         self.cells = Vocabulary(symbols)
+        code_points = [ord(symbol) for symbol in self.cells.tokens]
+        # Usually one byte for each cell: the maps are most of a fit's memory.
+        self._dtype = np.min_scalar_type(-len(self.cells))
+        self._ids_by_code_point = np.zeros(max(code_points) + 1, self._dtype)
+        self._ids_by_code_point[code_points] = self.cells.lookup([self.cells.tokens])
 
     @staticmethod
     def read(x: Any, y: Any = None) -> Rows:
@@ -79,7 +85,8 @@ class RouteCodec(Codec):
                 )
 
     def sizes(self, rows: Rows) -> np.ndarray:
-        shapes = np.array([world.shape for world in rows.x], int).reshape(-1, 2)
+        sides = chain.from_iterable(world.shape for world in rows.x)
+        shapes = np.fromiter(sides, int).reshape(-1, 2)
         if rows.y is None:
             return shapes
         return np.column_stack([shapes, [len(plan) + 1 for plan in rows.y]])
@@ -96,8 +103,10 @@ class RouteCodec(Codec):
         inside = (np.arange(shape[0])[:, None] < heights) & (
             np.arange(shape[1]) < widths
         )
-        cells = np.full(inside.shape, BOUNDARY, np.int32)
-        cells[inside] = self.cells.lookup("".join(world.rows) for world in rows.x)
+        cells = np.full(inside.shape, BOUNDARY, self._dtype)
+        text = "".join(chain.from_iterable(world.rows for world in rows.x))
+        code_points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+        cells[inside] = self._ids_by_code_point.take(code_points)
         if rows.y is None:
             return ({"cells": cells},)
 

@@ -52,7 +52,7 @@ class ValueNetwork(PlannerNetwork):
         best = ops.min(to_go, axis=-1, keepdims=True)
         regrets = ops.where(viable, to_go - best, math.inf)
         # Bounded and relative, so that a large map looks like a small one.
-        closeness = ops.exp(-ops.stop_gradient(regrets))
+        closeness = 1 / (1 + ops.stop_gradient(regrets))
         taken = ops.cast(grid_rules.is_action(previous), "float32")
         inputs = ops.concatenate([taken, closeness], axis=-1)
         return self.policy(regrets, decode(inputs), unit)

@@ -1,5 +1,6 @@
 """Turns values and a decoder's outputs into action probabilities."""
 
+import functools
 import math
 from typing import Any
 
@@ -17,8 +18,9 @@ _SHARPNESS_GAIN = 5.0
 _MAX_SHARPNESS = 25.0
 # The power of the careful policy's tail. An exponential one would write off every
 # route that a wrong cost cannot explain, and so never mend that cost.
-_TAIL = 6.0
+_TAIL = 6
 _INITIAL_CARE = 3.0  # A logit: 95% of steps are taken to be careful.
+_TINY = 1e-18  # Its square, which a gradient divides by, is still a float32.
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -74,15 +76,16 @@ class ValuePolicy(keras.layers.Layer):
         gaps = ops.where(legal, shifted - least, 0)
         sharpness = ops.exp(self.sharpness_exponent * _SHARPNESS_GAIN)
 
-        def log_softmax(logits: Any) -> Any:
-            return ops.log_softmax(ops.where(legal, logits, IMPOSSIBLE))
+        def normalised(weights: Any) -> Any:
+            weights = ops.where(legal, weights, 0)
+            return weights / (ops.sum(weights, axis=-1, keepdims=True) + _TINY)
 
-        careful = log_softmax(-_TAIL * ops.log1p(gaps * (sharpness / _TAIL)))
-        careless = log_softmax(-ops.log1p(ops.stop_gradient(regrets)))
-        mixture = ops.logaddexp(
-            ops.log_sigmoid(care) + careful, ops.log_sigmoid(-care) + careless
-        )
-        return ops.where(legal, mixture, IMPOSSIBLE)
+        # Both tails are powers, so the mixture needs no logarithm but the last.
+        closeness = 1 / (1 + gaps * (sharpness / _TAIL))
+        careful = normalised(functools.reduce(ops.multiply, [closeness] * _TAIL))
+        careless = normalised(1 / (1 + ops.stop_gradient(regrets)))
+        mixture = ops.sigmoid(care) * careful + ops.sigmoid(-care) * careless
+        return ops.where(legal, ops.log(mixture + _TINY), IMPOSSIBLE)
 
     def compute_output_shape(self, regrets_shape: Any) -> Any:
         return regrets_shape

@@ -10,6 +10,8 @@ from kerakit.worlds.grid_world import MOVES
 
 # Each round doubles the length of route that the gradient has travelled.
 _MAX_DOUBLINGS = 32
+# Looking for a change costs more than an update.
+_UPDATES_PER_CHECK = 4
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -62,16 +64,19 @@ def _propagate(costs: Any, goals: Any) -> Any:
 
 
 def _settle(costs: Any, goals: Any) -> Any:
-    def relax(changed: Any, values: Any) -> Any:
+    def relax(_: Any, values: Any) -> Any:
         left, right, up, down = _neighbours(values)
         nearest = ops.minimum(ops.minimum(left, right), ops.minimum(up, down))
-        relaxed = ops.minimum(values, costs + nearest)
+        return ops.minimum(values, costs + nearest)
+
+    def relax_and_check(changed: Any, values: Any) -> Any:
+        relaxed = ops.fori_loop(0, _UPDATES_PER_CHECK, relax, values)
         return ops.any(relaxed < values), relaxed
 
     _, height, width = ops.shape(costs)
     return ops.while_loop(
         lambda changed, values: changed,
-        relax,
+        relax_and_check,
         (ops.convert_to_tensor(True), ops.where(goals, costs, math.inf)),
         maximum_iterations=height * width,  # No route is longer, unless costs are < 0.
     )[1]

@@ -17,7 +17,7 @@ from kerakit.models.base import BaseModel
 from kerakit.training.chunks import Chunk
 
 _MAX_LENGTH = 4_000_000
-_MAX_TOKENS_PER_CALL = 2**24
+_MAX_TOKENS_PER_CALL = 2**26
 
 
 class Decoding(NamedTuple):
@@ -151,6 +151,13 @@ class DecoderModel(BaseModel):
         if max_length is not None:
             max_lengths = np.full_like(max_lengths, max_length)
             longest = max(longest, int(round_up(max_length)))
+
+        if search.width * longest > _MAX_TOKENS_PER_CALL:
+            raise ValueError(
+                f"A beam's width times the longest output it may need ({longest:,} "
+                f"here) must be at most {_MAX_TOKENS_PER_CALL:,}; narrow the beam. "
+                f"Received: search={search!r}"
+            )
 
         def run_search(inputs: Inputs, search_inputs: Any, max_lengths: Any) -> Found:
             step, state, accepts = self._start_decoding(inputs, search.width)

@@ -21,7 +21,7 @@ from kerakit.training.budget import Budget
 from kerakit.training.decay import DefaultAdam
 from kerakit.worlds.grid_world import SPACE
 
-_DEFAULT_SIZES = {"value": (16, 1), "lstm": (64, 2)}  # units, num_layers
+_DEFAULT_SIZES = {"value": (16, 1), "lstm": (64, 3)}  # units, num_layers
 _MAX_CELLS = {"value": 1024 * 1024, "lstm": 64 * 64}
 _MAX_SIDE = 2048
 _CELLS_PER_CALL = {"value": 2**18, "lstm": 2**15}
@@ -46,7 +46,7 @@ class Seq2SeqPlanner(DecoderModel):
             `"lstm"` reads the map as a sequence, and is good only at the sizes it
             was trained on, up to 4,096 cells.
         units: The size of the LSTM layers: 16 for `"value"`, 64 for `"lstm"`.
-        num_layers: The LSTM layers in a stack: 1 for `"value"`, 2 for `"lstm"`.
+        num_layers: The LSTM layers in a stack: 1 for `"value"`, 3 for `"lstm"`.
         attention: For `"lstm"`: whether the decoder attends to the whole map.
         positions: For `"lstm"`: whether cells are told their rows and columns, and
             the decoder reads the cell that it stands on and its neighbours.
@@ -55,7 +55,7 @@ class Seq2SeqPlanner(DecoderModel):
             the network must learn the rules too.
         augment: For `"lstm"`: whether training also shows each route mirrored and
             turned.
-        dropout: For `"lstm"`: the dropout rate.
+        dropout: For `"lstm"`: the dropout rate, 0.05 by default.
         seed: Makes training repeatable.
 
     Example:
@@ -98,7 +98,7 @@ class Seq2SeqPlanner(DecoderModel):
             "num_layers", default_layers if num_layers is None else num_layers
         )
         if dropout is None:
-            dropout = 0.1 if encoder == "lstm" else 0.0
+            dropout = 0.05 if encoder == "lstm" else 0.0
         self.lstm_options: dict[str, Any] = {
             "attention": attention,
             "positions": positions,
@@ -127,7 +127,7 @@ class Seq2SeqPlanner(DecoderModel):
 
     def call(self, inputs: Inputs, training: bool = False) -> Any:
         self._check_encoded(inputs, "previous")
-        cells, previous = inputs["cells"], inputs["previous"]
+        cells, previous = ops.cast(inputs["cells"], "int32"), inputs["previous"]
         travelled = ops.cumsum(grid_rules.shifts(previous), axis=1)
         positions = grid_rules.find(cells, grid_rules.SOURCE) + travelled
         legal = grid_rules.legal_actions(cells, positions, inputs["due"])
@@ -181,7 +181,7 @@ class Seq2SeqPlanner(DecoderModel):
         return bigger
 
     def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
-        cells = inputs["cells"]
+        cells = ops.cast(inputs["cells"], "int32")
         encoded, decoder_state = self.network.start(cells, width)
 
         def step(previous: Any, state: Any) -> tuple[Any, Any, Any]:

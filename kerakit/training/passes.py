@@ -46,8 +46,10 @@ def fit(
                 data = (batch for batch in itertools.repeat(data[0]))
 
         first: list[keras.callbacks.Callback] = [hooks.FiniteLoss()]
-        if CosineDecay.applies(model.optimizer, callbacks):
-            decay = CosineDecay(model.optimizer)
+        # Mixed precision wraps the optimizer.
+        optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+        if CosineDecay.applies(optimizer, callbacks):
+            decay = CosineDecay(optimizer)
             undo.callback(decay.restore)
             first.append(decay)
         has_bar = any(isinstance(c, keras.callbacks.ProgbarLogger) for c in callbacks)

@@ -131,6 +131,18 @@ def test_stock_losses_and_metrics_skip_the_padding():
     assert model.evaluate(worlds, plans) == pytest.approx([per_step, accuracy], 1e-4)
 
 
+def test_it_trains_and_plans_the_same_without_xla():
+    data = route_data(4)
+    compiled, plain = untrained("value"), untrained("value")
+    plain.compile(run_eagerly=True)
+    for model in (compiled, plain):
+        model.fit(*data, epochs=3, verbose=0)
+    assert plain.cell_costs() == pytest.approx(compiled.cell_costs(), rel=1e-3)
+    assert all(
+        w.run(p).reached for w, p in zip(data[0], plain.predict(data[0]), strict=True)
+    )
+
+
 def test_a_row_with_no_weight_does_not_count(planner):
     worlds, plans = route_data(2)
     expected = -planner.log_prob(worlds, plans)[1] / (len(plans[1]) + 1)
@@ -232,5 +244,7 @@ def test_bad_options_are_refused_at_once(options, message):
 def test_misuse_is_explained(planner):
     with pytest.raises(TypeError, match="search='beam'"):
         planner.predict(["SD"], search="beam")
+    with pytest.raises(ValueError, match="narrow the beam"):
+        planner.predict(["SD"], search=kk.Beam(1000), max_length=10**6)
     with pytest.raises(ValueError, match="Only `encoder='value'`"):
         untrained("lstm").cell_costs()
