@@ -1,0 +1,59 @@
+"""Runs the manual's snippets and the examples, as a reader would."""
+
+import re
+import runpy
+
+import keras
+import pytest
+from cases import ROOT
+from matplotlib import pyplot
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def run_example(name, *arguments):
+    runpy.run_path(ROOT / "examples" / name)["main"](list(map(str, arguments)))
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+def test_a_pages_snippets_run_in_order(page):
+    keras.utils.set_random_seed(0)
+    exec(compile("\n".join(snippets(page)), page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
+
+
+def test_the_main_job(tmp_path, capsys):
+    (tmp_path / "a.map").write_text("type octile\nheight 2\nwidth 3\nmap\n.T.\n...\n")
+    (tmp_path / "a.scen").write_text("version 1\n0 a.map 3 2 0 0 2 0 4\n")
+    run_example("train_planner.py", "a.map", "a.scen", "--routes", 640, "--epochs", 20)
+    assert "On a.map: 100.0% of 1 plans are optimal" in capsys.readouterr().out
+    names = {path.name for path in (tmp_path / "output").iterdir()}
+    assert names == {
+        "planner.keras",
+        "plans.png",
+        "before_and_after.png",
+        "movingai.png",
+    }
+
+
+def test_the_planner_reference_experiment(tmp_path, capsys):
+    run_example("planner_reference.py", "--epochs", 2)
+    loss = re.search(r"Validation loss: (\S+)", capsys.readouterr().out)[1]
+    assert float(loss) < 1.8  # Guessing among seven tokens scores 1.95.
+    assert (tmp_path / "output" / "planner_reference.png").exists()
