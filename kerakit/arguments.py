@@ -51,7 +51,7 @@ def check_list(name: str, value: Any, of: str) -> list[Any]:
     single = isinstance(value, str | bytes) or not isinstance(value, Iterable)
     if unordered_or_table or single:
         raise TypeError(
-            f"`{name}` must be a list of {of}; put a single one in a list. "
+            f"`{name}` must be a list of {of}, even if there is only one. "
             f"Received: {name} of type {type(value).__name__}"
         )
     return value.tolist() if isinstance(value, np.ndarray) else list(value)

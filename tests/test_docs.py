@@ -26,7 +26,7 @@ def scratch_folder(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
 def test_a_pages_snippets_run_in_order(page):
     keras.utils.set_random_seed(0)
     exec(compile("\n".join(snippets(page)), page.name, "exec"), {})

@@ -18,8 +18,12 @@ class Codec(ABC):
     with a new one before it commits to it.
     """
 
-    #: A key that every encoded `x` has, which tells it from a user's own data.
-    input_key: ClassVar[str]
+    #: The name and the number of axes of each array in an encoded `x`.
+    input_ranks: ClassVar[dict[str, int]]
+    #: The same for those that it also has when it is encoded with its `y`.
+    forcing_ranks: ClassVar[dict[str, int]] = {}
+    #: Whether rows differ in size, so that batches can differ in shape.
+    pads: ClassVar[bool] = False
 
     @staticmethod
     @abstractmethod
@@ -34,6 +38,10 @@ class Codec(ABC):
     @abstractmethod
     def check(self, rows: Rows) -> None:
         """Raises an error that names the row if any cannot be encoded."""
+
+    def select(self, x: Any) -> Any:
+        """Returns a user's `x` without any parts that will go unused."""
+        return x
 
     def sizes(self, rows: Rows) -> np.ndarray:
         """Returns each row's length on each axis that needs padding: (rows, axes)."""

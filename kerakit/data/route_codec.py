@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -34,7 +34,9 @@ class RouteCodec(Codec):
         symbols: The cell kinds, in the order of their ids.
     """
 
-    input_key = "cells"
+    input_ranks: ClassVar = {"cells": 3}
+    forcing_ranks: ClassVar = {"previous": 2, "due": 2, "mask": 2}
+    pads = True
 
     def __init__(self, symbols: Sequence[str]) -> None:
         self.cells = Vocabulary(symbols)
@@ -79,9 +81,11 @@ class RouteCodec(Codec):
                 raise ValueError(
                     "A map may hold only the cell kinds of the planner's training "
                     f"rows: {' '.join(self.cells.tokens)}. To teach it another, call "
-                    "`planner = planner.extend(worlds, plans)` and `fit` on routes "
-                    f"that show it. Received: {symbol!r} in world {index}, at "
-                    f"(row, column) {world.find(symbol)}"
+                    "`planner = planner.extend(worlds, plans)`, and `fit` on routes "
+                    "that show it. (If a first `fit` has held out its only rows for "
+                    "validation, call `adapt` on all the rows before it.) Received: "
+                    f"{symbol!r} in world {index}, at (row, column) "
+                    f"{world.find(symbol)}"
                 )
 
     def sizes(self, rows: Rows) -> np.ndarray:

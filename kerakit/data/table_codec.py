@@ -1,6 +1,6 @@
 """Encodes tables of numbers."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class TableCodec(Codec):
         targets: The config of the `Columns` of `y`.
     """
 
-    input_key = "features"
+    input_ranks: ClassVar = {"features": 2}
 
     def __init__(self, features: dict[str, Any], targets: dict[str, Any]) -> None:
         self.features = Columns(**features)
@@ -98,6 +98,12 @@ class TableCodec(Codec):
     @classmethod
     def learn(cls, rows: Rows) -> Self:
         return cls(*(Columns.learn(table).get_config() for table in (rows.x, rows.y)))
+
+    def select(self, x: Any) -> Any:
+        names, known = _names(x), self.features.names
+        if names is None or known is None or not set(known) <= set(names):
+            return x
+        return x[[column for column in x.columns.unique() if str(column) in known]]
 
     def check(self, rows: Rows) -> None:
         self.features.check(rows.x, "x")

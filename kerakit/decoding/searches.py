@@ -30,7 +30,7 @@ class Search(ABC):
     width = 1
 
     @property
-    def program(self) -> Hashable:
+    def compilation_key(self) -> Hashable:
         """Equal for searches that can share a compiled loop."""
         return type(self), self.width
 

@@ -1,44 +1,34 @@
 """The base of every model: users' data in, Keras's own `fit` inside."""
 
-import contextlib
-import random
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+import types
+from collections.abc import Callable
+from typing import Any
 
 import keras
 import numpy as np
 
-from kerakit.arguments import check_integer, check_number, check_seed, resolve_seed
+from kerakit.arguments import check_integer, check_number, resolve_seed
 from kerakit.data.codec import Codec, Inputs, Shape
 from kerakit.data.rows import Rows
-from kerakit.training import hooks, passes, streams
+from kerakit.models.codec_model import CodecModel
+from kerakit.training import hooks, objectives, passes, streams
 from kerakit.training.batches import Batches
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import chunks_by_shape
 from kerakit.training.decay import DefaultAdam
 from kerakit.training.runner import Runner
 
-#: Raise it, with a migration in `from_config`, when older files would not load.
-FORMAT_VERSION = 1
 
-
-class BaseModel(keras.Model):
-    """Gives a network its data handling, its defaults and the compiled fast path.
+class BaseModel(CodecModel):
+    """Gives a network its defaults, and the compiled fast path.
 
     A subclass names its `codec_class`, and writes `build`, which makes every layer
     from `self.codec`; `call`, on encoded inputs; `compute_output_shape`;
     `get_config`; `predict`; and the methods below that raise `NotImplementedError`.
-
-    Args:
-        seed: Makes the first weights, the shuffling and the hold-out repeatable.
     """
 
-    codec_class: ClassVar[type[Codec]]
-
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.seed = check_seed(seed)
-        self.codec: Any = None
+        super().__init__(seed=seed, **kwargs)
         self._runner = Runner(self)
         self.jit_compile = self._runner.backend.prefers_jit()
 
@@ -52,37 +42,17 @@ class BaseModel(keras.Model):
         """Returns the default training for some rows, or for a stream if `None`."""
         raise NotImplementedError
 
-    def _as_users_see(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
-        """Returns the `y` and `y_pred` that users' losses and metrics are given."""
+    def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
+        """Refuses, or prepares for, the losses and metrics that a user compiles."""
         raise NotImplementedError
 
-    def _check_rows(self, rows: Rows) -> None:
-        """Refuses rows that the codec could encode but this network cannot take."""
+    def _loss_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+        """Turns the encoded `y` and the network's output into what the loss sees."""
+        raise NotImplementedError
 
-    def _check_loss(self, loss: Any) -> None:
-        """Refuses a loss that would misread this network's output."""
-
-    def adapt(self, x: Any, y: Any) -> None:
-        """Learns vocabularies, column names and scaling, and builds the network.
-
-        The first `fit` does this by itself. They are then kept: a later call only
-        checks that its data agrees with them.
-        """
-        rows = self._read_examples(x, y)
-        codec = self.codec or self.codec_class.learn(rows)
-        codec.check(rows)
-        self._adopt(codec)
-
-    def encode(self, x: Any, y: Any = None) -> Any:
-        """Returns the arrays that a `tf.data.Dataset` or a `PyDataset` must yield.
-
-        That is `(x, y)`, or `x` alone if there is no `y`. The encoded `x` is a
-        dict of arrays, and is what `model(x)` takes.
-        """
-        rows = self._read_known(x, y)
-        shape = self.codec.padded_sizes(rows).max(axis=0, initial=0)
-        encoded = self.codec.encode(rows, tuple(shape))
-        return encoded[0] if y is None else encoded
+    def _metric_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+        """Turns them into what the metrics see."""
+        raise NotImplementedError
 
     def compile(
         self,
@@ -101,14 +71,17 @@ class BaseModel(keras.Model):
         `steps_per_execution` has no effect, as `fit` already runs as many steps in
         each compiled call as it can. XLA is on by default, except on PyTorch.
         """
-        self._check_loss(loss)
+        self._accept_objectives(
+            objectives.flatten(loss), objectives.flatten(metrics, weighted_metrics)
+        )
         runner = Runner(self)
         automatic = jit_compile == "auto" and not run_eagerly
         super().compile(
             optimizer=self._default_optimizer() if optimizer is None else optimizer,
             loss=self._default_loss() if loss is None else loss,
             loss_weights=loss_weights,
-            metrics=metrics,
+            # Given `None`, Keras would keep the metrics of an earlier `compile`.
+            metrics=[] if metrics is None and self.compiled else metrics,
             weighted_metrics=weighted_metrics,
             run_eagerly=run_eagerly,
             jit_compile=runner.backend.prefers_jit() if automatic else jit_compile,
@@ -126,16 +99,13 @@ class BaseModel(keras.Model):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Any:
-        y, y_pred = self._as_loss_sees(x, y, y_pred)
+        y, y_pred = self._loss_arguments(x, y, y_pred)
         return super().compute_loss(x, y, y_pred, sample_weight, training)
-
-    def _as_loss_sees(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
-        return self._as_users_see(x, y, y_pred)
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
     ) -> Any:
-        y, y_pred = self._as_users_see(x, y, y_pred)
+        y, y_pred = self._metric_arguments(x, y, y_pred)
         return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def fit(
@@ -163,8 +133,8 @@ class BaseModel(keras.Model):
             x: The inputs as you have them, or a stream of what `encode` returns.
             batch_size: Picked from the data if it is left out.
             epochs: Picked from the data if it is left out.
-            verbose: `"auto"` and 1 show one bar for all the epochs, and 2 shows a
-                line for each.
+            verbose: `"auto"` and 1 show one bar for all the epochs, and 2 reports
+                each one.
             validation_split: Holds out random rows, which depend only on their
                 number and on `seed`; or the last rows, if `shuffle` is false.
 
@@ -207,10 +177,11 @@ class BaseModel(keras.Model):
             )
             validation_steps = None
 
+        epochs = _settle_epochs(
+            self._budget(rows), x, epochs, steps_per_epoch, initial_epoch
+        )
+
         self._adopt(codec)
-        if epochs is None:
-            steps = steps_per_epoch or streams.count_batches(x)
-            epochs = self._budget(rows).pick_epochs(steps)
         return passes.fit(
             self._compiled_runner(),
             x,
@@ -245,7 +216,7 @@ class BaseModel(keras.Model):
             self.codec.check(rows)
             x = self._batches_to_evaluate(self.codec, rows, batch_size, steps)
             steps = None
-        elif not kwargs:  # With them it is `fit` that calls, having checked.
+        elif not isinstance(callbacks, keras.callbacks.CallbackList):  # Else `fit` has.
             x = self._checked_stream(x, y, sample_weight)
         logs = passes.evaluate(
             self._compiled_runner(), x, verbose, steps, callbacks, **kwargs
@@ -266,7 +237,8 @@ class BaseModel(keras.Model):
         self.adapt(rows.x, rows.y)
         batches = self._batches_to_evaluate(self.codec, rows, len(rows), steps=1)
         runner = self._compiled_runner()
-        runner.prepare(batches, training=True)
+        runner.build_optimizer()
+        runner.build_metrics(batches)
         self.reset_metrics()
         runner.run_steps(batches.cursor(), 1, training=True)
         return _as_result(passes.current_logs(self), return_dict)
@@ -285,27 +257,6 @@ class BaseModel(keras.Model):
         """The same as `predict`."""
         return self.predict(x)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "seed": self.seed,
-            "codec": self.codec and self.codec.get_config(),
-            "format_version": FORMAT_VERSION,
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        config = dict(config)
-        if (version := config.pop("format_version")) > FORMAT_VERSION:
-            raise ValueError(
-                f"This kerakit reads saved models up to format {FORMAT_VERSION}; "
-                f"upgrade it to load this one. Received: format_version={version}"
-            )
-        codec_config = config.pop("codec")
-        model = cls(**config)
-        if codec_config is not None:
-            model._adopt(cls.codec_class(**codec_config))
-        return model
-
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
             return {}
@@ -321,7 +272,7 @@ class BaseModel(keras.Model):
         optimizer_built = config.pop("optimizer_built")
         self.compile(**config)
         if optimizer_built:
-            self.optimizer.build(self.trainable_variables)
+            self._runner.build_optimizer()
 
     def _map_rows(
         self,
@@ -341,87 +292,19 @@ class BaseModel(keras.Model):
         """
         _check_counts(batch_size=batch_size, steps=steps)
         if streams.is_stream(x):
-            chunks = streams.chunks(self._checked_stream(x, y), steps)
+            chunks = streams.chunks(
+                self._checked_stream(x, y, with_targets=False), steps
+            )
         else:
             rows = self._read_known(x, y).head(batch_size, steps)
             chunks = chunks_by_shape(self.codec, rows, batch_size, max_rows)
         return passes.predict(self, function, chunks, verbose, callbacks)
-
-    def _adopt(self, codec: Codec) -> None:
-        """Commits to a codec, once all the data has been checked with it."""
-        if self.codec is None:
-            self.codec = codec
-            with _seeded_initializers(self.seed), self._runner.backend.scope():
-                self.build(None)
 
     def _compiled_runner(self) -> Runner:
         if not self.compiled:
             with self._runner.backend.scope():
                 self.compile()
         return self._runner
-
-    def _check_adapted(self) -> None:
-        if self.codec is None:
-            raise ValueError(
-                f"This {type(self).__name__} has seen no data yet. Call `fit(x, y)` "
-                "first, or `adapt(x, y)` on a sample if you will train on a stream."
-            )
-
-    def _check_encoded(self, inputs: Any, key: str | None = None) -> None:
-        self._check_adapted()
-        if (
-            not isinstance(inputs, Mapping)
-            or (key or self.codec.input_key) not in inputs
-        ):
-            raise TypeError(
-                "`model(x)` and streams take the dict that `model.encode` returns; to "
-                "use data as you have it, pass it to `fit` or `predict` as a list or "
-                f"an array. Received: x of type {type(inputs).__name__}"
-            )
-
-    def _checked_stream(self, stream: Any, *other_arguments: Any) -> Any:
-        if any(argument is not None for argument in other_arguments):
-            raise ValueError(
-                "A stream must yield its own targets and weights, and cannot be split. "
-                "Received: a stream with `y`, `sample_weight` or `validation_split`"
-            )
-        inputs, stream = streams.peek(stream)
-        self._check_encoded(inputs)
-        return stream
-
-    def _require_targets(self, y: Any) -> None:
-        if y is None:
-            raise ValueError("`y` must hold a target for each row. Received: y=None")
-
-    def _read_examples(self, x: Any, y: Any, sample_weight: Any = None) -> Rows:
-        self._require_targets(y)
-        rows = self.codec_class.read(x, y).weighted(sample_weight)
-        if not len(rows):
-            raise ValueError("`x` must have at least one row. Received: no rows")
-        self._check_rows(rows)
-        return rows
-
-    def _read_known(self, x: Any, y: Any = None) -> Rows:
-        self._check_adapted()
-        rows = self.codec.read(x, y)
-        self._check_rows(rows)
-        self.codec.check(rows)
-        return rows
-
-    def _read_validation(self, data: Any, codec: Codec) -> Rows:
-        if isinstance(data, Rows):
-            return data
-        if not isinstance(data, tuple | list) or len(data) not in (2, 3):
-            raise ValueError(
-                "`validation_data` must be `(x, y)`, `(x, y, sample_weight)` or a "
-                f"stream. Received: validation_data of type {type(data).__name__}"
-            )
-        try:
-            rows = self._read_examples(*data)
-            codec.check(rows)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"In `validation_data`: {error}") from None
-        return rows
 
     def _batches_to_evaluate(
         self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None
@@ -430,6 +313,27 @@ class BaseModel(keras.Model):
         batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
         by_size = not self._runner.backend.is_distributed()
         return Batches(codec, rows, batch_size, codec.padded_sizes(rows), by_size)
+
+
+def _settle_epochs(
+    budget: Budget, data: Any, epochs: int | None, steps: int | None, first: int
+) -> int:
+    """Returns the epoch at which `fit` is to end."""
+    if isinstance(data, types.GeneratorType) and steps is None:
+        if epochs is not None and epochs > first + 1:
+            raise ValueError(
+                "A generator can be read only once; for more epochs, make it endless "
+                f"and pass `steps_per_epoch`. Received: epochs={epochs}"
+            )
+        return first + 1 if epochs is None else epochs
+    if epochs is None:
+        epochs = budget.pick_epochs(steps or streams.count_batches(data))
+        if first >= epochs:
+            raise ValueError(
+                f"`initial_epoch` must be below the default of {epochs} epochs; pass "
+                f"`epochs` too. Received: initial_epoch={first}"
+            )
+    return epochs
 
 
 def _check_counts(minimum: int = 1, **counts: Any) -> None:
@@ -450,17 +354,3 @@ def _as_result(logs: dict[str, Any], return_dict: bool) -> Any:
     if return_dict:
         return logs
     return list(logs.values()) if len(logs) > 1 else logs["loss"]
-
-
-@contextlib.contextmanager
-def _seeded_initializers(seed: int | None) -> Iterator[None]:
-    """Keras draws each unseeded initializer's seed from Python's `random`."""
-    if seed is None:
-        yield
-        return
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)

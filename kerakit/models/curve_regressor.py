@@ -15,6 +15,7 @@ from kerakit.models.base import BaseModel
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
 from kerakit.training.decay import DefaultAdam
+from kerakit.training.objectives import ignores_offsets
 
 _MAX_ROWS_PER_CALL = 4096
 
@@ -116,13 +117,33 @@ class CurveRegressor(BaseModel):
         batch_size = 32 if rows is None else min(max(len(rows) // 100, 32), 512)
         return Budget(batch_size, updates=4000, max_epochs=1000)
 
-    def _as_loss_sees(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+    def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
+        # float32 would round small errors away beside a large mean, so the mean is
+        # left out wherever that cannot change the result.
+        self._loss_needs_mean = not all(map(ignores_offsets, losses))
+        self._metrics_need_mean = not all(map(ignores_offsets, metrics))
+
+    def _loss_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
         if self._has_default_loss:
             return y, y_pred
-        return self._as_users_see(x, y, y_pred)
+        return self._in_original_units(y, y_pred, self._loss_needs_mean)
 
-    def _as_users_see(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
-        targets = self.codec.targets
-        scale, mean = (ops.array(a, "float32") for a in (targets.scale, targets.mean))
-        y, y_pred = (ops.cast(t, "float32") * scale + mean for t in (y, y_pred))
+    def _metric_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+        return self._in_original_units(y, y_pred, self._metrics_need_mean)
+
+    def _in_original_units(
+        self, y: Any, y_pred: Any, add_mean: bool
+    ) -> tuple[Any, Any]:
+        scale = self.codec.targets.scale.astype("float32")
+        mean = self.codec.targets.mean.astype("float32") * add_mean
+        if (np.spacing(np.abs(mean)) > scale / 4).any():
+            raise ValueError(
+                "This loss or metric sees the targets in float32, which cannot tell "
+                "them apart; subtract their mean, or use one such as 'mse' or 'mae'. "
+                f"Received: targets with mean {mean} and standard deviation {scale}"
+            )
+        y, y_pred = (
+            ops.add(ops.multiply(ops.cast(t, "float32"), scale), mean)
+            for t in (y, y_pred)
+        )
         return y, y_pred

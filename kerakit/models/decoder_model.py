@@ -14,7 +14,9 @@ from kerakit.decoding import Greedy, Hypothesis, Search, collect_hypotheses, sea
 from kerakit.decoding.loop import Found, Step
 from kerakit.losses import SequenceLoss, token_log_probs
 from kerakit.models.base import BaseModel
+from kerakit.models.codec_model import require_targets
 from kerakit.training.chunks import Chunk
+from kerakit.training.objectives import expects_probabilities
 
 _MAX_LENGTH = 4_000_000
 _MAX_TOKENS_PER_CALL = 2**26
@@ -129,7 +131,7 @@ class DecoderModel(BaseModel):
 
     def log_prob(self, x: Any, y: Any, batch_size: int | None = None) -> np.ndarray:
         """Returns each output's log-probability, its end included, as (rows,)."""
-        self._require_targets(y)
+        require_targets(y)
 
         def score(inputs: Inputs, targets: Any) -> Any:
             log_probs = token_log_probs(targets, self(inputs))
@@ -167,7 +169,7 @@ class DecoderModel(BaseModel):
             return found._replace(finished=found.finished & accepts(state))
 
         found = self._runner.call(
-            (search.program, longest),
+            (search.compilation_key, longest),
             run_search,
             inputs,
             search.inputs(chunk.row_numbers, longest + 1),
@@ -177,15 +179,22 @@ class DecoderModel(BaseModel):
             collect_hypotheses(found, search, self.codec.decode, chunk.real_rows)
         )
 
-    def _check_loss(self, loss: Any) -> None:
-        _check_takes_logits(loss)
+    def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
+        for objective in filter(expects_probabilities, losses + metrics):
+            raise ValueError(
+                "A sequence model gives logits, but this loss or metric expects "
+                "probabilities; use `SparseCategoricalCrossentropy(from_logits=True)`. "
+                f"Received: {objective!r}"
+            )
 
     def _default_loss(self) -> keras.losses.Loss:
         return SequenceLoss()
 
-    def _as_users_see(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
+    def _loss_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
         # Stock losses and metrics skip the steps that a Keras mask hides.
         return y, self.step_mask(y_pred, mask=x["mask"])
+
+    _metric_arguments = _loss_arguments
 
 
 class _AttachMask(keras.layers.Layer):
@@ -194,28 +203,3 @@ class _AttachMask(keras.layers.Layer):
 
     def call(self, inputs: Any, mask: Any = None) -> Any:
         return inputs + 0  # A new tensor, so that the caller's stays unmasked.
-
-
-def _check_takes_logits(loss: Any) -> None:
-    for item in keras.tree.flatten(loss):
-        resolved = keras.losses.get(item)
-        if isinstance(resolved, keras.losses.Loss):
-            takes_logits = resolved.get_config().get("from_logits", True)
-        else:
-            takes_logits = resolved not in _PROBABILITY_LOSSES
-        if not takes_logits:
-            raise ValueError(
-                "A sequence model gives logits, but this loss expects probabilities. "
-                "Leave `loss` out, or pass `keras.losses.SparseCategoricalCrossentropy("
-                f"from_logits=True)`. Received: loss={item!r}"
-            )
-
-
-_PROBABILITY_LOSSES = (
-    keras.losses.binary_crossentropy,
-    keras.losses.binary_focal_crossentropy,
-    keras.losses.categorical_crossentropy,
-    keras.losses.categorical_focal_crossentropy,
-    keras.losses.kl_divergence,
-    keras.losses.sparse_categorical_crossentropy,
-)

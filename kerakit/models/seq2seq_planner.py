@@ -1,6 +1,7 @@
 """A planner that learns from demonstrations."""
 
-from typing import Any, Self
+import math
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -21,10 +22,44 @@ from kerakit.training.budget import Budget
 from kerakit.training.decay import DefaultAdam
 from kerakit.worlds.grid_world import SPACE
 
-_DEFAULT_SIZES = {"value": (16, 1), "lstm": (64, 3)}  # units, num_layers
-_MAX_CELLS = {"value": 1024 * 1024, "lstm": 64 * 64}
+
+class _Encoder(NamedTuple):
+    """The defaults and the limits that go with one encoder."""
+
+    units: int
+    num_layers: int
+    dropout: float
+    weight_decay: float | None
+    updates: int
+    max_epochs: int
+    max_cells: int
+    cells_per_call: int
+
+
+_ENCODERS = {
+    "value": _Encoder(
+        units=16,
+        num_layers=1,
+        dropout=0.0,
+        weight_decay=None,
+        updates=2000,
+        max_epochs=500,
+        max_cells=1024 * 1024,
+        cells_per_call=2**18,
+    ),
+    "lstm": _Encoder(
+        units=64,
+        num_layers=3,
+        dropout=0.05,
+        weight_decay=0.1,
+        updates=10_000,
+        max_epochs=300,
+        max_cells=64 * 64,
+        cells_per_call=2**15,
+    ),
+}
 _MAX_SIDE = 2048
-_CELLS_PER_CALL = {"value": 2**18, "lstm": 2**15}
+_CELLS_PER_BATCH = 2**14
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -84,49 +119,55 @@ class Seq2SeqPlanner(DecoderModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(seed=seed, **kwargs)
-        if encoder not in _DEFAULT_SIZES:
+        if encoder not in _ENCODERS:
             raise ValueError(
                 f"`encoder` must be 'value' or 'lstm'. Received: encoder={encoder!r}"
             )
         self.encoder = encoder
-        default_units, default_layers = _DEFAULT_SIZES[encoder]
+        defaults = _ENCODERS[encoder]
         self.units = check_encoder_units(
-            default_units if units is None else units,
+            defaults.units if units is None else units,
             bidirectional and encoder == "lstm",
         )
         self.num_layers = check_integer(
-            "num_layers", default_layers if num_layers is None else num_layers
+            "num_layers", defaults.num_layers if num_layers is None else num_layers
         )
-        if dropout is None:
-            dropout = 0.05 if encoder == "lstm" else 0.0
-        self.lstm_options: dict[str, Any] = {
+        self.dropout = check_number(
+            "dropout", defaults.dropout if dropout is None else dropout, below=1
+        )
+        self.aids = {
             "attention": attention,
             "positions": positions,
             "bidirectional": bidirectional,
             "mask_illegal": mask_illegal,
             "augment": augment,
-            "dropout": check_number("dropout", dropout, below=1),
         }
-        for name, value in self.lstm_options.items():
-            if encoder == "value" and value != (name != "dropout"):
-                raise ValueError(
-                    f"`{name}` applies only to `encoder='lstm'`. "
-                    f"Received: {name}={value} with encoder='value'"
-                )
+        changed = [f"{name}=False" for name, is_on in self.aids.items() if not is_on]
+        changed += [f"dropout={dropout}"] if dropout else []
+        if changed and encoder == "value":
+            raise ValueError(
+                "This option applies only to `encoder='lstm'`. "
+                f"Received: {changed[0]} with encoder='value'"
+            )
 
     def build(self, input_shape: Any) -> None:
         self._check_adapted()
-        sizes = (len(self.codec.cells), self.units, self.num_layers)
-        settings: dict[str, Any] = {"dtype": self.dtype_policy, "name": "network"}
+        arguments: dict[str, Any] = {
+            "vocabulary_size": len(self.codec.cells),
+            "units": self.units,
+            "num_layers": self.num_layers,
+            "dtype": self.dtype_policy,
+            "name": "network",
+        }
         self.network = (
-            ValueNetwork(*sizes, **settings)
+            ValueNetwork(**arguments)
             if self.encoder == "value"
-            else LSTMNetwork(*sizes, **self.lstm_options, **settings)
+            else LSTMNetwork(**arguments | self.aids, dropout=self.dropout)
         )
         self.network.build((None, None, None))
 
     def call(self, inputs: Inputs, training: bool = False) -> Any:
-        self._check_encoded(inputs, "previous")
+        self._check_encoded(inputs)
         cells, previous = ops.cast(inputs["cells"], "int32"), inputs["previous"]
         travelled = ops.cumsum(grid_rules.shifts(previous), axis=1)
         positions = grid_rules.find(cells, grid_rules.SOURCE) + travelled
@@ -141,14 +182,16 @@ class Seq2SeqPlanner(DecoderModel):
             "encoder": self.encoder,
             "units": self.units,
             "num_layers": self.num_layers,
-            **self.lstm_options,
+            "dropout": self.dropout,
+            **self.aids,
         }
 
     def cell_costs(self) -> dict[str, float]:
         """Returns the learned cost of crossing each cell kind, where a space costs 1.
 
         An enemy's includes the attack, and a life's the take. The source and the
-        destination count as spaces, and walls are never crossed.
+        destination count as spaces, and walls are never crossed. If the training maps
+        had no spaces, only the ratios between the other costs mean anything.
         """
         self._check_adapted()
         if self.encoder != "value":
@@ -204,10 +247,12 @@ class Seq2SeqPlanner(DecoderModel):
         return 2 * on_map.sum(axis=(1, 2), dtype=np.int32), 2 * on_map[0].size
 
     def _max_hypotheses(self, shape: Shape) -> int:
-        return min(max(_CELLS_PER_CALL[self.encoder] // (shape[0] * shape[1]), 1), 512)
+        return min(
+            max(_ENCODERS[self.encoder].cells_per_call // (shape[0] * shape[1]), 1), 512
+        )
 
     def _check_rows(self, rows: Rows) -> None:
-        limit = _MAX_CELLS[self.encoder]
+        limit = _ENCODERS[self.encoder].max_cells
         for index, world in enumerate(rows.x):
             height, width = world.shape
             if height * width > limit or height > _MAX_SIDE or width > _MAX_SIDE:
@@ -218,15 +263,11 @@ class Seq2SeqPlanner(DecoderModel):
                 )
 
     def _default_optimizer(self) -> DefaultAdam:
-        weight_decay = 0.1 if self.encoder == "lstm" else None
+        weight_decay = _ENCODERS[self.encoder].weight_decay
         return DefaultAdam(0.005, weight_decay=weight_decay, clipvalue=5.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
-        if self.encoder == "lstm":
-            return Budget(batch_size=64, updates=16000, max_epochs=300)
-        area = (
-            1
-            if rows is None
-            else np.mean([h * w for h, w in (m.shape for m in rows.x)])
-        )
-        return Budget(int(np.clip(2**14 / area, 2, 64)), updates=2000, max_epochs=500)
+        areas = [1] if rows is None else [math.prod(world.shape) for world in rows.x]
+        batch_size = int(np.clip(_CELLS_PER_BATCH / np.mean(areas), 2, 64))
+        defaults = _ENCODERS[self.encoder]
+        return Budget(batch_size, defaults.updates, defaults.max_epochs)

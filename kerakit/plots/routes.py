@@ -126,7 +126,7 @@ def _draw_route(
     rows, columns = np.transpose(outcome.path)
     rows, columns = rows - offset, columns - offset
     if not outcome.reached:
-        result = "does not arrive" if len(outcome.path) > 1 else "no plan"
+        result = "no plan" if outcome.error == grid_world.NO_PLAN else "does not arrive"
     else:
         result = "arrives" if math.isnan(outcome.cost) else f"cost {outcome.cost:g}"
     (line,) = ax.plot(

@@ -1,6 +1,7 @@
 """All that differs between the backends: how to compile, and where state lives."""
 
 import contextlib
+import types
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -8,6 +9,8 @@ from typing import Any
 
 import keras
 from keras import ops
+
+from kerakit.training import streams
 
 Function = Callable[..., Any]
 
@@ -29,6 +32,10 @@ class Backend(ABC):
     def is_distributed(self) -> bool:
         """Whether Keras must be given real batches, to split between devices."""
         return keras.distribution.distribution() is not None
+
+    def allow_any_shape(self, stream: Any, shuffle: bool) -> Any:
+        """Returns a stream whose batches Keras will accept in any padded shape."""
+        return stream
 
     @abstractmethod
     def compile(self, function: Function) -> Function:
@@ -53,6 +60,26 @@ class TensorFlow(Backend):
 
     def is_distributed(self) -> bool:
         return self.model.distribute_strategy.num_replicas_in_sync > 1
+
+    def allow_any_shape(self, stream: Any, shuffle: bool) -> Any:
+        import tensorflow as tf
+
+        # Keras would fix every axis on which the first two batches happen to agree.
+        if not isinstance(stream, keras.utils.PyDataset | types.GeneratorType):
+            return stream
+        first, stream = streams.peek(stream)
+        signature = tf.nest.map_structure(
+            lambda array: tf.TensorSpec([None] * array.ndim, array.dtype),
+            keras.utils.pack_x_y_sample_weight(*first),
+        )
+        is_generator = isinstance(stream, types.GeneratorType)
+        dataset = tf.data.Dataset.from_generator(
+            lambda: stream if is_generator else streams.one_epoch(stream, shuffle),
+            output_signature=signature,
+        )
+        if count := streams.count_batches(stream):
+            dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
+        return dataset.prefetch(2)
 
     def compile(self, function: Function) -> Function:
         import tensorflow as tf

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import keras
+import numpy as np
 from keras.callbacks import Callback
 
 _BATCH_HOOKS = {
@@ -22,16 +23,28 @@ _BATCH_HOOKS = {
 class FiniteLoss(Callback):
     """Ends `fit` with an error before any checkpoint can save ruined weights."""
 
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._weights = self.model.trainable_weights
+
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch = epoch
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if not math.isfinite(logs["loss"]):
-            raise FloatingPointError(
-                f"The loss stopped being finite in epoch {self._epoch + 1}. Make a "
-                "new model, and lower its learning rate or check its loss function. "
-                f"Received: loss={logs['loss']}"
-            )
+            self._fail(f"loss={logs['loss']}")
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        # No loss has been computed since the last update.
+        for weight in self._weights:
+            if not np.isfinite(weight.numpy()).all():
+                self._fail(f"an update that ruined {weight.path}")
+
+    def _fail(self, received: str) -> None:
+        raise FloatingPointError(
+            f"The loss or its gradient stopped being finite in epoch {self._epoch + 1}."
+            " Make a new model, and lower its learning rate or check its loss "
+            f"function. Received: {received}"
+        )
 
 
 class EpochBar(Callback):

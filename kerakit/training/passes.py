@@ -29,9 +29,10 @@ def fit(
 ) -> keras.callbacks.History:
     """Runs Keras's own `fit`, with our blocks as its steps if `data` is `Batches`."""
     model = runner.model
+    runner.build_optimizer()
     with contextlib.ExitStack() as undo:
         if isinstance(data, Batches):
-            runner.prepare(data, training=True)
+            runner.build_metrics(data)
             shuffle = False  # They shuffle themselves.
             steps_per_epoch = steps_per_epoch or len(data)
             if runner.backend.is_distributed():
@@ -44,6 +45,12 @@ def fit(
                 model.train_function = _train_function(runner, data, steps_per_call)
                 # Keras needs something to iterate over, but its values go unused.
                 data = (batch for batch in itertools.repeat(data[0]))
+        else:
+            data = _for_keras(runner, data, shuffle)
+        if not isinstance(arguments["validation_data"], Batches | None):
+            arguments["validation_data"] = _for_keras(
+                runner, arguments["validation_data"]
+            )
 
         first: list[keras.callbacks.Callback] = [hooks.FiniteLoss()]
         # Mixed precision wraps the optimizer.
@@ -67,6 +74,12 @@ def fit(
             steps_per_epoch=steps_per_epoch,
             **arguments,
         )
+
+
+def _for_keras(runner: Runner, stream: Any, shuffle: bool = False) -> Any:
+    if runner.model.codec.pads and not isinstance(stream, Batches):
+        return runner.backend.allow_any_shape(stream, shuffle)
+    return stream
 
 
 def _train_function(runner: Runner, batches: Batches, steps: int) -> Callable[..., Any]:
@@ -99,7 +112,7 @@ def evaluate(
     if not isinstance(data, Batches) or runner.backend.is_distributed():
         keras.Model.evaluate(
             model,
-            data,
+            _for_keras(runner, data),
             verbose=0 if verbose == "auto" else verbose,
             steps=steps,
             callbacks=callbacks,
@@ -109,7 +122,7 @@ def evaluate(
     if unknown := sorted(name for name in keras_arguments if name[0] != "_"):
         raise TypeError(f"`evaluate` has no such arguments. Received: {unknown}")
 
-    runner.prepare(data, training=False)
+    runner.build_metrics(data)
     listener = hooks.for_one_pass(model, callbacks, verbose, len(data))
     single = hooks.need_single_batches(hooks.as_list(listener), "test")
     steps_per_call = 1 if single else len(data)

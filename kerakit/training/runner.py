@@ -1,7 +1,7 @@
 """Runs a model's compiled functions, and remembers each by its input shapes."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import keras
@@ -24,20 +24,36 @@ class Runner:
         self.model = model
         self.backend = backend_for(model)
         self._has_metrics_built = False
+        self._trainable: list[int] = []
         self._functions: dict[Hashable, Function] = {}
         self._block_limits: dict[Hashable, int] = {}
 
     def call(self, name: Hashable, function: Function, *arrays: Any) -> Any:
         """Returns `function(*arrays)` in NumPy. `name` must identify the function."""
-        compiled = self._get((name, _signature(arrays)), self.backend.compile, function)
-        return keras.tree.map_structure(ops.convert_to_numpy, compiled(*arrays))
+        key = (name, _signature(arrays))
+        if key not in self._functions:
+            self._functions[key] = self.backend.compile(function)
+        results = self._functions[key](*arrays)
+        return keras.tree.map_structure(ops.convert_to_numpy, results)
 
-    def prepare(self, batches: Batches, training: bool) -> None:
+    def build_optimizer(self) -> None:
+        """Ties the optimizer to the weights that are trainable now."""
+        model = self.model
+        trainable = list(map(id, model.trainable_variables))
+        self._trainable = self._trainable or trainable
+        if trainable != self._trainable:
+            raise ValueError(
+                "Layers were frozen or unfrozen since this model last trained. Call "
+                "`compile()` first, which makes a new optimizer."
+            )
+        if not model.optimizer.built:
+            with self.backend.scope():
+                model.optimizer.build(model.trainable_variables)
+
+    def build_metrics(self, batches: Batches) -> None:
         """Makes the variables that a compiled loop could not make for itself."""
         model = self.model
         with self.backend.scope():
-            if training and not model.optimizer.built:
-                model.optimizer.build(model.trainable_variables)
             if not self._has_metrics_built and model.metrics_names != ["loss"]:
                 x, y, weights = keras.utils.unpack_x_y_sample_weight(batches[0])
                 shapes = keras.tree.map_structure(np.shape, x)
@@ -54,11 +70,12 @@ class Runner:
             block[: len(indices)] = indices
             batches = bucket.take(block)
             key = (training, _signature(batches))
-            run_block = self._get(key, self.backend.compile_block, training)
+            if key not in self._functions:
+                self._functions[key] = self.backend.compile_block(training)
 
             count = min(len(indices), self._block_limits.get(key, 1))
             start = time.perf_counter()
-            logs = as_numbers(run_block(batches, np.int32(count)))
+            logs = as_numbers(self._functions[key](batches, np.int32(count)))
             seconds = time.perf_counter() - start
             self._block_limits[key] = int(count * _BLOCK_SECONDS / seconds) + 1
 
@@ -66,11 +83,6 @@ class Runner:
             steps -= count
             if not steps:
                 return logs
-
-    def _get(self, key: Hashable, make: Callable[[Any], Function], of: Any) -> Function:
-        if key not in self._functions:
-            self._functions[key] = make(of)
-        return self._functions[key]
 
 
 def _signature(arrays: Any) -> Hashable:

@@ -1,6 +1,7 @@
 """Data that comes as encoded batches: `tf.data`, `PyDataset`, loaders, generators."""
 
 import itertools
+import random
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -24,19 +25,30 @@ def is_stream(data: Any) -> bool:
 def count_batches(stream: Any) -> int | None:
     """Returns the length of a stream, if it knows it."""
     try:
-        return len(stream)
+        is_py_dataset = isinstance(stream, keras.utils.PyDataset)
+        return stream.num_batches if is_py_dataset else len(stream)
     except (TypeError, NotImplementedError):
         return None
 
 
 def peek(stream: Any) -> tuple[Any, Any]:
-    """Returns the first batch's `x`, and a stream that still has that batch."""
+    """Returns the first `(x, y, weights)`, and a stream that still has it."""
     first = next(iter(stream), None)
     if first is None:
         raise ValueError("A stream must yield at least one batch. Received: none")
     if isinstance(stream, types.GeneratorType):
         stream = (batch for batch in itertools.chain([first], stream))
-    return keras.utils.unpack_x_y_sample_weight(first)[0], stream
+    return keras.utils.unpack_x_y_sample_weight(first), stream
+
+
+def one_epoch(dataset: keras.utils.PyDataset, shuffle: bool) -> Iterator[Any]:
+    """Yields a `PyDataset`'s batches, and calls its hooks, as Keras would."""
+    count = count_batches(dataset)
+    order = itertools.count() if count is None else range(count)
+    dataset.on_epoch_begin()
+    for index in random.sample(range(count), count) if shuffle and count else order:
+        yield dataset[index]
+    dataset.on_epoch_end()
 
 
 def chunks(stream: Any, steps: int | None) -> Iterator[Chunk]:

@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ ENTRY_COSTS = {
     WALL: math.inf,
 }
 MAX_CELLS = 4096 * 4096
+NO_PLAN = "there is no plan"
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class GridWorld:
         """
         path = [self.source]
         if plan is None:
-            return Outcome(False, 0.0, path, "there is no plan")
+            return Outcome(False, 0.0, path, NO_PLAN)
         actions = check_list("plan", plan, of="action names")
         entry_costs = ENTRY_COSTS | self.costs
         cleared: set[Cell] = set()
@@ -132,6 +133,45 @@ class GridWorld:
                 f"not on the destination {self.destination}"
             )
         return Outcome(error is None, cost, path, error)
+
+    def plan_along(self, path: Iterable[Sequence[int]]) -> list[str]:
+        """Turns a recorded path into a plan, with each take and attack that is due.
+
+        Args:
+            path: The `(row, column)` of each cell visited, from the source to the
+                destination. A cell that is repeated at once is a pause, and is skipped.
+        """
+        cells = [
+            tuple(cell) for cell in check_list("path", path, "(row, column) pairs")
+        ]
+        if cells[:1] != [self.source]:
+            raise ValueError(
+                f"`path` must start on the source, at (row, column) {self.source}. "
+                f"Received: {cells[0] if cells else 'no cells'}"
+            )
+        plan: list[str] = []
+        here, visited = self.source, set()
+        for index, cell in enumerate(cells):
+            if cell == here:
+                continue
+            moves = [move for move in MOVES if _move(here, move) == cell]
+            fault = (
+                self._fault(moves[0], here, None) if moves else f"is not next to {here}"
+            )
+            if fault:
+                raise ValueError(
+                    "`path` must take one legal step at a time. "
+                    f"Received: path[{index}]={cell}, which {fault}"
+                )
+            here = _move(here, moves[0])
+            due = (
+                None
+                if here in visited
+                else DUE_ACTIONS.get(self.rows[here[0]][here[1]])
+            )
+            plan += [*moves, due] if due else moves
+            visited.add(here)
+        return plan
 
     def _fault(self, action: Any, cell: Cell, due: str | None) -> str | None:
         """Says why an action is illegal, if it is."""

@@ -19,8 +19,11 @@ FilePath = str | os.PathLike[str]
 # Ground and swamp can be walked on; trees, water and out-of-bounds cells cannot.
 _TERRAINS = dict.fromkeys(".GS", SPACE) | dict.fromkeys("@OTW", WALL)
 _HEADER_SIZE = re.compile(r"(height|width)\s+(\d{1,9})", re.IGNORECASE)
-# The map's name may hold spaces. The stored length is for 8 moves: not used.
-_SCENARIO = re.compile(r"\d+ (.+)" + r" (\d{1,9})" * 6 + r" \d[\d.,eE+-]*")
+# The map's name may hold spaces, but no word of it is a bare number. The stored
+# length is for 8 moves, and is not used.
+_SCENARIO = re.compile(
+    r"\d+ (\S+(?: (?!\d+ )\S+)*)" + r" (\d{1,9})" * 6 + r" \d[\d.,eE+-]*"
+)
 
 
 def read_movingai(map_path: FilePath, scenario_path: FilePath) -> list[GridWorld]:

@@ -160,6 +160,7 @@ def test_one_row_trains(case):
         ((5, 4), {}, r"len\(x\)=5, len\(y\)=4"),
         ((5, 5), {"y": None}, "y=None"),
         ((5, 5), {"epochs": -1}, "epochs=-1"),
+        ((5, 5), {"initial_epoch": 5000}, "pass `epochs` too"),
         ((5, 5), {"batch_size": 2.5}, "batch_size=2.5"),
         ((5, 5), {"validation_split": 1.0}, "validation_split=1.0"),
         ((1, 1), {"validation_split": 0.5}, "one row on each side"),

@@ -40,6 +40,26 @@ def test_users_losses_and_metrics_see_the_original_units():
     assert model.evaluate(x, y) == pytest.approx(expected, rel=1e-3)
 
 
+def test_a_huge_mean_loses_no_digits_or_is_refused():
+    x, y = curve_data(40)
+    y = y + 1.7e9
+    model = quick(x, y, loss=keras.losses.MeanAbsoluteError(), metrics=["r2_score"])
+    errors = model.predict(x) - y
+    expected = [np.mean(np.abs(errors)), 1 - np.mean(errors**2) / y.var()]
+    assert model.evaluate(x, y) == pytest.approx(expected, rel=1e-3)
+    with pytest.raises(ValueError, match="cannot tell them apart"):
+        quick(x, y, loss="mape")
+
+
+def test_a_metric_of_the_targets_themselves_sees_their_mean():
+    x, y = curve_data(40)
+    model = quick(x, y, metrics=["mape"])
+    expected = 100 * np.mean(np.abs(model.predict(x) / y - 1))
+    assert model.evaluate(x, y)[1] == pytest.approx(expected, rel=1e-3)
+    model.compile()
+    assert list(model.evaluate(x, y, return_dict=True)) == ["loss"]
+
+
 def test_the_default_loss_is_scaled_even_after_a_reload(tmp_path):
     x, y = curve_data(40)
     model = quick(x, y)
@@ -59,7 +79,7 @@ def test_columns_are_matched_by_name():
     table = pd.DataFrame(x, columns=["a", "b"])
     model = kk.CurveRegressor(seed=0)
     model.adapt(table, pd.Series(y))
-    shuffled = table[["b", "a"]].assign(extra=1.0)
+    shuffled = table[["b", "a"]].assign(unused="text")
     np.testing.assert_array_equal(model.predict(shuffled), model.predict(x))
     with pytest.raises(ValueError, match="no column 'b'"):
         model.predict(table[["a"]])

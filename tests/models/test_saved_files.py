@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from cases import CASES, run_python, updates
 
-from kerakit.models.base import FORMAT_VERSION
+from kerakit.models.codec_model import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 

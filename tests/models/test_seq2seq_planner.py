@@ -1,7 +1,7 @@
 import keras
 import numpy as np
 import pytest
-from cases import route_data, to_numpy
+from cases import route_data, to_numpy, updates
 
 import kerakit as kk
 from kerakit.worlds import sample, score
@@ -164,6 +164,48 @@ def test_a_loss_that_expects_probabilities_is_refused(loss):
         kk.Seq2SeqPlanner().compile(loss=loss)
 
 
+def test_a_metric_must_take_logits_too():
+    crossentropy = keras.metrics.SparseCategoricalCrossentropy
+    kk.Seq2SeqPlanner().compile(metrics=[crossentropy(from_logits=True)])
+    with pytest.raises(ValueError, match="from_logits=True"):
+        kk.Seq2SeqPlanner().compile(metrics=["accuracy", crossentropy()])
+
+
+@pytest.mark.parametrize("encoder", ["value", "lstm"])
+def test_a_streams_batches_may_change_shape_at_any_time(encoder):
+    model = untrained(encoder)
+    parts = [route_data(4), route_data(4), sample(4, (3, 12), seed=0)]
+
+    class Stream(keras.utils.PyDataset):
+        def __len__(self):
+            return 3
+
+        def __getitem__(self, index):
+            return model.encode(*parts[index])
+
+    assert len(model.fit(Stream(), epochs=2, verbose=0).epoch) == 2
+    assert updates(model) == 6
+    losses = [
+        -model.log_prob(x, y).sum() / sum(len(p) + 1 for p in y) for x, y in parts
+    ]
+    generator = (model.encode(*part) for part in parts)
+    assert model.evaluate(generator) == pytest.approx(np.mean(losses), rel=1e-4)
+
+
+def test_a_stream_that_is_not_what_encode_gives_is_explained(planner):
+    x, y = planner.encode(*route_data(2))
+    row = keras.tree.map_structure(lambda array: array[0], (x, y))
+    for batch, message in [
+        (x, "no `y`"),
+        (row, "batched"),
+        (({"cells": x["cells"]}, y), "`y` too"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            planner.evaluate(item for item in [batch])
+    with pytest.raises(TypeError, match="must come in a stream"):
+        planner.predict(x)
+
+
 def test_without_the_mask_illegal_plans_are_still_never_returned():
     model = untrained("lstm", mask_illegal=False, attention=False, positions=False)
     worlds = [kk.GridWorld("SL\nDE")] * 512
@@ -210,7 +252,7 @@ def test_lengths_1_to_100_compile_a_few_loops_and_only_once(monkeypatch):
         (["SD"], [["east"]], "not one of the actions"),
         (["SD"], [None], r"y\[0\]"),
         (["SD"], ["right"], r"y\[0\]"),
-        ("SD", [["right"]], "put a single one in a list"),
+        ("SD", [["right"]], "even if there is only one"),
         (["SD", "S."], [["right"]] * 2, "World 1 of `x`.*destination"),
     ],
 )

@@ -170,6 +170,56 @@ def test_a_loss_that_is_not_finite_is_an_error_and_is_never_saved(tmp_path):
     assert not (tmp_path / "model.keras").exists()
 
 
+def test_a_last_update_that_ruins_the_weights_is_an_error_too():
+    model = make(loss=lambda y, y_pred: keras.ops.sqrt(y_pred * 0))
+    with pytest.raises(FloatingPointError, match="an update that ruined"):
+        fit(model, epochs=1, batch_size=12)
+
+
+def test_a_generator_is_read_once():
+    model = make()
+    model.adapt(X, Y)
+
+    def batches():
+        return (model.encode(X[i : i + 4], Y[i : i + 4]) for i in (0, 4, 8))
+
+    assert model.fit(batches(), verbose=0).epoch == [0]
+    assert updates(model) == 3
+    with pytest.raises(ValueError, match="only once"):
+        model.fit(batches(), epochs=2)
+
+
+@pytest.mark.brief
+def test_frozen_layers_stay_frozen_even_through_a_file(tmp_path):
+    model = make()
+    fit(model)
+    model.network.stack[0].trainable = False
+    with pytest.raises(ValueError, match="frozen or unfrozen"):
+        fit(model)
+    model.compile()
+    before = model.get_weights()
+    fit(model)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    fit(loaded)
+    unchanged = list(map(np.array_equal, before, loaded.get_weights()))
+    assert (unchanged, updates(loaded)) == ([True, True, False, False], 24)
+
+
+def test_weights_alone_load_only_under_the_same_scaling(tmp_path):
+    trained, same, other, path = make(), make(), make(), tmp_path / "a.weights.h5"
+    fit(trained)
+    trained.save_weights(path)
+    with pytest.raises(ValueError, match="has seen no data"):
+        same.load_weights(path)
+    same.adapt(X, Y)
+    same.load_weights(path)
+    assert_same_weights(same, trained)
+    other.adapt(X, Y + 1)
+    with pytest.raises(ValueError, match="another vocabulary or scaling"):
+        other.load_weights(path)
+
+
 def test_a_long_fit_shows_one_bar(capsys):
     fit(make(), epochs=500, verbose="auto")
     output = capsys.readouterr().out

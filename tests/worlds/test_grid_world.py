@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,3 +94,24 @@ def test_a_plan_over_unknown_terrain_is_checked_but_has_no_cost():
     outcome = GridWorld("S~D").run(["right", "right"])
     assert (outcome.reached, outcome.path) == (True, [(0, 0), (0, 1), (0, 2)])
     assert math.isnan(outcome.cost)
+
+
+def test_a_recorded_path_becomes_a_plan():
+    path = [(0, 0), (0, 1), (0, 1), (0, 2), (0, 1), (0, 2), (1, 2), (2, 2)]
+    expected = ["right", "right", "attack", "left", "right", "down", "take", "down"]
+    assert GridWorld(CLEAN).plan_along(np.array(path, float)) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ([], "must start on the source"),
+        ([(0, 1)], "must start on the source"),
+        ([(0, 0), (1, 1)], r"path\[1\]=\(1, 1\), which is not next to"),
+        ([(0, 0), (0, 1), (1, 1)], "walks into the wall"),
+        ([(0, 0), (-1, 0)], "leaves the map"),
+    ],
+)
+def test_a_path_that_cannot_be_walked_is_an_error(path, message):
+    with pytest.raises(ValueError, match=message):
+        GridWorld(CLEAN).plan_along(path)

@@ -1,0 +1,227 @@
+"""What a model learns from its data before training, and how that is saved."""
+
+import contextlib
+import json
+import math
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+
+from kerakit.arguments import check_seed
+from kerakit.data.codec import Codec
+from kerakit.data.rows import Rows
+from kerakit.training import streams
+from kerakit.training.backend import backend_for
+
+#: Raise it, with a migration in `from_config`, when older files would not load.
+FORMAT_VERSION = 1
+
+
+class CodecModel(keras.Model):
+    """A model that is built from a codec, which it learns from its first data.
+
+    Args:
+        seed: Makes the first weights, the shuffling and the hold-out repeatable.
+    """
+
+    codec_class: ClassVar[type[Codec]]
+
+    def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.seed = check_seed(seed)
+        self.codec: Any = None
+
+    def adapt(self, x: Any, y: Any) -> None:
+        """Learns vocabularies, column names and scaling, and builds the network.
+
+        The first `fit` does this by itself. They are then kept: a later call only
+        checks that its data agrees with them.
+        """
+        rows = self._read_examples(x, y)
+        codec = self.codec or self.codec_class.learn(rows)
+        codec.check(rows)
+        self._adopt(codec)
+
+    def encode(self, x: Any, y: Any = None) -> Any:
+        """Returns the arrays that a `tf.data.Dataset` or a `PyDataset` must yield.
+
+        That is `(x, y)`, or `x` alone if there is no `y`. The encoded `x` is a
+        dict of arrays, and is what `model(x)` takes.
+        """
+        rows = self._read_known(x, y)
+        shape = self.codec.padded_sizes(rows).max(axis=0, initial=0)
+        encoded = self.codec.encode(rows, tuple(shape))
+        return encoded[0] if y is None else encoded
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "seed": self.seed,
+            "codec": self.codec and self.codec.get_config(),
+            "frozen": [i for i, w in enumerate(self.weights) if not w.trainable],
+            "format_version": FORMAT_VERSION,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        if (version := config.pop("format_version")) > FORMAT_VERSION:
+            raise ValueError(
+                f"This kerakit reads saved models up to format {FORMAT_VERSION}; "
+                f"upgrade it to load this one. Received: format_version={version}"
+            )
+        codec_config, frozen = config.pop("codec"), config.pop("frozen")
+        model = cls(**config)
+        if codec_config is not None:
+            model._adopt(cls.codec_class(**codec_config))
+        for index in frozen:
+            model.weights[index].trainable = False
+        return model
+
+    def load_weights(self, *args: Any, **kwargs: Any) -> None:
+        """As in Keras, after `adapt` on the rows that the weights were trained on."""
+        self._check_adapted()
+        super().load_weights(*args, **kwargs)
+
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        # A file of weights alone has no config, yet is wrong under another codec.
+        text = json.dumps(self.codec and self.codec.get_config())
+        store["codec"] = np.frombuffer(text.encode(), np.uint8)
+
+    def load_own_variables(self, store: Any) -> None:
+        saved = json.loads(np.asarray(store["codec"]).tobytes())
+        if not _nearly_equal(saved, self.codec and self.codec.get_config()):
+            raise ValueError(
+                "These weights were trained under another vocabulary or scaling. "
+                "`adapt` on the same training rows, or load a whole `.keras` file "
+                f"with `keras.saving.load_model`. Received: weights for {saved}"
+            )
+        names = set(store.keys()) - {"codec"}
+        super().load_own_variables({name: store[name] for name in names})
+
+    def _check_rows(self, rows: Rows) -> None:
+        """Refuses rows that the codec could encode but this network cannot take."""
+
+    def _adopt(self, codec: Codec) -> None:
+        """Commits to a codec, once all the data has been checked with it."""
+        if self.codec is None:
+            self.codec = codec
+            with _seeded_initializers(self.seed), backend_for(self).scope():
+                self.build(None)
+
+    def _check_adapted(self) -> None:
+        if self.codec is None:
+            raise ValueError(
+                f"This {type(self).__name__} has seen no data yet. Call `fit(x, y)` "
+                "first, or `adapt(x, y)` to build it without training."
+            )
+
+    def _check_encoded(self, inputs: Any, with_targets: bool = True) -> None:
+        self._check_adapted()
+        if not isinstance(inputs, Mapping):
+            raise TypeError(
+                "`model(x)` and streams take the dict that `model.encode` returns; to "
+                "use data as you have it, pass it to `fit` or `predict` as a list or "
+                f"an array. Received: x of type {type(inputs).__name__}"
+            )
+        ranks = self.codec.input_ranks | (
+            self.codec.forcing_ranks if with_targets else {}
+        )
+        for name, rank in ranks.items():
+            if name not in inputs:
+                raise ValueError(
+                    "`x` must be as `model.encode(x, y)` returns it, given `y` too. "
+                    f"Received: a dict without {name!r}"
+                )
+            if len(inputs[name].shape) != rank:
+                raise ValueError(
+                    f"`x[{name!r}]` must have {rank} axes, the first for its rows; is "
+                    f"the stream batched? Received: shape {tuple(inputs[name].shape)}"
+                )
+
+    def _checked_stream(
+        self, stream: Any, *other_arguments: Any, with_targets: bool = True
+    ) -> Any:
+        if any(argument is not None for argument in other_arguments):
+            raise ValueError(
+                "A stream must yield its own targets and weights, and cannot be split. "
+                "Received: a stream with `y`, `sample_weight` or `validation_split`"
+            )
+        (x, y, _), stream = streams.peek(stream)
+        if with_targets and y is None:
+            raise ValueError(
+                "A stream to train or evaluate on must yield what `model.encode(x, y)` "
+                "returns. Received: batches with no `y`"
+            )
+        self._check_encoded(x, with_targets)
+        return stream
+
+    def _read(self, x: Any, y: Any) -> Rows:
+        if isinstance(x, Mapping) and set(self.codec_class.input_ranks) <= set(x):
+            raise TypeError(
+                "Encoded data must come in a stream, such as a `tf.data.Dataset`; "
+                "otherwise pass it as it was. Received: the dict from `model.encode`"
+            )
+        rows = self.codec_class.read(self.codec.select(x) if self.codec else x, y)
+        self._check_rows(rows)
+        return rows
+
+    def _read_known(self, x: Any, y: Any = None) -> Rows:
+        self._check_adapted()
+        rows = self._read(x, y)
+        self.codec.check(rows)
+        return rows
+
+    def _read_examples(self, x: Any, y: Any, sample_weight: Any = None) -> Rows:
+        rows = self._read(x, require_targets(y)).weighted(sample_weight)
+        if not len(rows):
+            raise ValueError("`x` must have at least one row. Received: no rows")
+        return rows
+
+    def _read_validation(self, data: Any, codec: Codec) -> Rows:
+        if isinstance(data, Rows):
+            return data
+        if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+            raise ValueError(
+                "`validation_data` must be `(x, y)`, `(x, y, sample_weight)` or a "
+                f"stream. Received: validation_data of type {type(data).__name__}"
+            )
+        try:
+            rows = self._read_examples(codec.select(data[0]), *data[1:])
+            codec.check(rows)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"In `validation_data`: {error}") from None
+        return rows
+
+
+def require_targets(y: Any) -> Any:
+    """Returns `y`, unless it was left out."""
+    if y is None:
+        raise ValueError("`y` must hold a target for each row. Received: y=None")
+    return y
+
+
+def _nearly_equal(first: Any, second: Any) -> bool:
+    """Compares JSON, allowing for sums that another machine rounds differently."""
+    first, second = keras.tree.flatten(first), keras.tree.flatten(second)
+    return len(first) == len(second) and all(
+        math.isclose(a, b, rel_tol=1e-13) if type(a) is type(b) is float else a == b
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+@contextlib.contextmanager
+def _seeded_initializers(seed: int | None) -> Iterator[None]:
+    """Keras draws each unseeded initializer's seed from Python's `random`."""
+    if seed is None:
+        yield
+        return
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
