@@ -68,7 +68,6 @@ def test_a_later_drawing_error_is_only_a_warning(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["plan.png"]
 
 
-@pytest.mark.brief
 def test_in_a_real_fit_they_stop_it_and_change_nothing_else(tmp_path):
     data, (held_out, _) = route_data(64), route_data(64, seed=1)
     backend = matplotlib.get_backend()

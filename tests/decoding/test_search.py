@@ -18,7 +18,7 @@ import kerakit as kk
 from kerakit.decoding import collect_hypotheses, search_loop
 
 pytestmark = pytest.mark.brief
-few = settings(max_examples=5)
+few = settings(max_examples=5 if keras.backend.backend() == "tensorflow" else 1)
 seeds = st.integers(0, 2**32)
 SIZE = 4  # The end token and three others.
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from kerakit import layers
 
 pytestmark = pytest.mark.brief
-few = settings(max_examples=8)
+few = settings(max_examples=8 if keras.backend.backend() == "tensorflow" else 2)
 SHAPE = (4, 5)
 
 

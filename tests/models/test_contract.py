@@ -33,12 +33,17 @@ def data(case):
 def model(case, data):
     """A trained model that the tests share, and may train on, to compile less."""
     trained = case.make()
+    trained.compile(metrics=[case.metric])
     trained.fit(*data, batch_size=4, epochs=2, verbose=0)
     return trained
 
 
 def fit(model, data, epochs=1, **arguments):
     return model.fit(*data, batch_size=4, epochs=epochs, verbose=0, **arguments)
+
+
+def evaluate(model, data):
+    return model.evaluate(*data, batch_size=4, return_dict=True)
 
 
 class Spy(keras.callbacks.Callback):
@@ -67,20 +72,27 @@ def test_keras_arguments_keep_their_order(case, method):
 
 @pytest.mark.brief
 def test_blocks_and_single_batches_make_the_same_updates(case):
-    data, spy = case.data(11), Spy()
-    in_blocks, one_by_one = case.make(), case.make()
-    in_blocks.fit(*data, batch_size=2, epochs=2, verbose=0)
-    one_by_one.fit(*data, batch_size=2, epochs=2, verbose=0, callbacks=[spy])
-    assert updates(in_blocks) == updates(one_by_one) == 12
+    model, data, spy = case.make(), case.data(11), Spy()
+    model.fit(*data, epochs=0, verbose=0)
+    variables = model.variables + model.optimizer.variables
+    start = [variable.numpy() for variable in variables]
+
+    def weights_after_fit(*callbacks):
+        for variable, value in zip(variables, start, strict=True):
+            variable.assign(value)
+        model.fit(*data, batch_size=2, epochs=2, verbose=0, callbacks=callbacks)
+        assert updates(model) == 12
+        return np.concatenate([weight.ravel() for weight in model.get_weights()])
+
+    np.testing.assert_allclose(weights_after_fit(), weights_after_fit(spy), atol=1e-5)
     assert spy.batches == [*range(6), *range(6)]
-    assert_same_weights(in_blocks, one_by_one)
 
 
 @pytest.mark.brief
 def test_training_lowers_the_loss_and_predictions_follow(case, model, data):
-    loss, answers = model.evaluate(*data), case.answers(model, *data)
+    loss, answers = evaluate(model, data)["loss"], case.answers(model, *data)
     fit(model, data, epochs=15)
-    assert model.evaluate(*data) < loss
+    assert evaluate(model, data)["loss"] < loss
     assert not np.allclose(case.answers(model, *data), answers)
 
 
@@ -126,7 +138,7 @@ def test_a_seed_fixes_the_first_weights(case, data):
         keras.utils.set_random_seed(global_seed)
         model = case.make(seed)
         model.adapt(*data)
-        return np.concatenate([weight.ravel() for weight in model.get_weights()])
+        return np.concatenate([v.numpy().ravel() for v in model.variables])
 
     assert np.array_equal(first_weights(1, 0), first_weights(1, 5))
     assert np.array_equal(first_weights(None, 3), first_weights(None, 3))
@@ -135,11 +147,9 @@ def test_a_seed_fixes_the_first_weights(case, data):
 
 
 @pytest.mark.brief
-def test_validation_and_metrics_agree_with_evaluate(case, data):
-    model = case.make()
-    model.compile(metrics=[case.metric])
+def test_validation_and_metrics_agree_with_evaluate(case, model, data):
     logs = fit(model, data, validation_data=data).history
-    results = model.evaluate(*data, batch_size=4, return_dict=True)
+    results = evaluate(model, data)
     assert list(results) == ["loss", case.metric]
     for name, value in results.items():
         assert logs[f"val_{name}"] == [pytest.approx(value)]
@@ -188,10 +198,8 @@ def test_a_model_that_has_seen_no_data_says_so(case, data):
 
 
 @pytest.mark.brief
-def test_streams_of_encoded_batches_train_and_predict(case, data):
-    model = case.make()
-    model.adapt(*data)
-    encoded = model.encode(*data)
+def test_streams_of_encoded_batches_train_and_predict(model, data):
+    encoded, start = model.encode(*data), updates(model)
 
     class Stream(keras.utils.PyDataset):
         def __len__(self):
@@ -201,10 +209,10 @@ def test_streams_of_encoded_batches_train_and_predict(case, data):
             return keras.tree.map_structure(lambda a: a[4 * index :][:4], encoded)
 
     history = model.fit(Stream(), epochs=2, validation_data=Stream(), verbose=0)
-    assert updates(model) == 6
-    loss = model.evaluate(Stream())
+    assert updates(model) == start + 6
+    loss, _ = model.evaluate(Stream())
     assert loss == pytest.approx(history.history["val_loss"][-1])
-    assert loss == pytest.approx(model.evaluate(*data, batch_size=4), rel=0.1)
+    assert loss == pytest.approx(evaluate(model, data)["loss"], rel=0.1)
     assert_same_outputs(model.predict(Stream()), model.predict(data[0]))
 
 

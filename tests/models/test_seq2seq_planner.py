@@ -78,7 +78,6 @@ def test_extend_works_for_the_lstm_encoder():
     assert bigger.log_prob(["S~D", "S.D"], [plan] * 2) == pytest.approx([as_space] * 2)
 
 
-@pytest.mark.brief
 @pytest.mark.parametrize("search", [kk.Greedy(), kk.Beam(3), kk.Sample(100, seed=0)])
 def test_only_legal_plans_that_arrive_are_returned(either, search):
     worlds = [*sample(62, 3, seed=0, enemies=0.3, lives=0.3)[0]]
@@ -174,6 +173,7 @@ def test_a_metric_must_take_logits_too():
 @pytest.mark.parametrize("encoder", ["value", "lstm"])
 def test_a_streams_batches_may_change_shape_at_any_time(encoder):
     model = untrained(encoder)
+    model.compile(jit_compile=encoder == "value")
     parts = [route_data(4), route_data(4), sample(4, (3, 12), seed=0)]
 
     class Stream(keras.utils.PyDataset):
