@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from pathlib import Path
 
@@ -116,6 +117,31 @@ def plan_pytorch(folder):
     print(f"  the same plan as kerakit's: {same} of {len(worlds)}")
 
 
+def plan_in_turns(folder):
+    """Warm calls in alternation, so that a change in the machine's speed hits all."""
+    from torch_planner import TorchPlanner
+
+    planner = load(folder)
+    rivals = {
+        "kerakit": planner.predict,
+        "PyTorch": TorchPlanner(planner).predict,
+        "SciPy": kk.worlds.solver.solve_all,
+    }
+    for count, size, calls in [(1000, 5, 10), (1, 5, 50), (100, 64, 2), (1, 256, 3)]:
+        worlds, _ = kk.worlds.sample(count, size, seed=1001)
+        seconds = {name: [] for name in rivals}
+        for _ in range(10):
+            for name, predict in rivals.items():
+                turn = functools.partial(predict, worlds)
+                seconds[name] += timeit.repeat(
+                    turn, "gc.enable()", repeat=calls, number=1
+                )
+        medians = (
+            f"{n} {statistics.median(s) * 1000:.2f} ms" for n, s in seconds.items()
+        )
+        print(f"  {count} of {size}x{size}: {', '.join(medians)}", flush=True)
+
+
 def plan_scipy_dijkstra(folder):
     time_planning(kk.worlds.solver.solve_all)
 
@@ -166,6 +192,7 @@ ENTRIES = {
     "plan_kerakit": (plan_kerakit, BOTH),
     "plan_pytorch": (plan_pytorch, TENSORFLOW),
     "plan_scipy_dijkstra": (plan_scipy_dijkstra, TENSORFLOW),
+    "plan_in_turns": (plan_in_turns, BOTH),
     "plan_hard_cases": (plan_hard_cases, BOTH),
     "memory_growth": (memory_growth, BOTH),
     "main_job": (main_job, TENSORFLOW),

@@ -108,6 +108,15 @@ class BaseModel(CodecModel):
         y, y_pred = self._metric_arguments(x, y, y_pred)
         return super().compute_metrics(x, y, y_pred, sample_weight)
 
+    def get_metrics_result(self) -> Any:
+        # Keras asks after each epoch, and working them out again op by op would be
+        # a fifth of a small model's epoch.
+        return self._runner.take_unread_logs() or super().get_metrics_result()
+
+    def reset_metrics(self) -> None:
+        self._runner.unread_logs = None
+        super().reset_metrics()
+
     def fit(
         self,
         x: Any = None,

@@ -21,10 +21,17 @@ _BATCH_HOOKS = {
 
 
 class FiniteLoss(Callback):
-    """Ends `fit` with an error before any checkpoint can save ruined weights."""
+    """Ends `fit` with an error before any checkpoint can save ruined weights.
 
-    def on_train_begin(self, logs: Any = None) -> None:
-        self._weights = self.model.trainable_weights
+    Args:
+        guards_checkpoints: Whether to read the weights after every epoch. Else the
+            next epoch's loss shows the same, for nothing.
+    """
+
+    def __init__(self, guards_checkpoints: bool) -> None:
+        super().__init__()
+        self.guards_checkpoints = guards_checkpoints
+        self._epoch = 0
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch = epoch
@@ -34,8 +41,12 @@ class FiniteLoss(Callback):
             self._fail(f"loss={logs['loss']}")
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.guards_checkpoints:
+            self.on_train_end()
+
+    def on_train_end(self, logs: Any = None) -> None:
         # No loss has been computed since the last update.
-        for weight in self._weights:
+        for weight in self.model.trainable_weights:
             if not np.isfinite(weight.numpy()).all():
                 self._fail(f"an update that ruined {weight.path}")
 

@@ -42,6 +42,7 @@ def fit(
                 steps_per_call = 1 if single else steps_per_epoch
                 steps_per_epoch //= steps_per_call
                 undo.callback(setattr, model, "train_function", model.train_function)
+                undo.callback(runner.take_unread_logs)
                 model.train_function = _train_function(runner, data, steps_per_call)
                 # Keras needs something to iterate over, but its values go unused.
                 data = (batch for batch in itertools.repeat(data[0]))
@@ -52,7 +53,7 @@ def fit(
                 runner, arguments["validation_data"]
             )
 
-        first: list[keras.callbacks.Callback] = [hooks.FiniteLoss()]
+        first: list[keras.callbacks.Callback] = [hooks.FiniteLoss(bool(callbacks))]
         # Mixed precision wraps the optimizer.
         optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
         if CosineDecay.applies(optimizer, callbacks):
@@ -90,7 +91,8 @@ def _train_function(runner: Runner, batches: Batches, steps: int) -> Callable[..
         # The order follows the count of updates, which a callback may just have
         # restored, so a resumed run goes on as if it had never stopped.
         cursor = cursor or batches.cursor(_updates_made(runner.model))
-        return runner.run_steps(cursor, steps, training=True)
+        logs = runner.unread_logs = runner.run_steps(cursor, steps, training=True)
+        return logs
 
     return runner.backend.as_train_function(run)
 

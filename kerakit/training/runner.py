@@ -23,6 +23,8 @@ class Runner:
     def __init__(self, model: keras.Model) -> None:
         self.model = model
         self.backend = backend_for(model)
+        #: The metrics' results after the last block of a `fit`, until they are taken.
+        self.unread_logs: Logs | None = None
         self._has_metrics_built = False
         self._trainable: list[int] = []
         self._functions: dict[Hashable, Function] = {}
@@ -62,8 +64,14 @@ class Runner:
                 model.compute_metrics(x, y, y_pred, weights)
             self._has_metrics_built = True
 
+    def take_unread_logs(self) -> Logs | None:
+        """Returns `unread_logs`, and forgets them."""
+        logs, self.unread_logs = self.unread_logs, None
+        return logs
+
     def run_steps(self, cursor: Cursor, steps: int, training: bool) -> Logs:
         """Runs `train_step` or `test_step` on the next batches, many to a call."""
+        self.unread_logs = None
         while True:
             bucket, indices = cursor.peek(steps)
             block = np.zeros((bucket.capacity(indices.shape[1]), indices.shape[1]), int)
