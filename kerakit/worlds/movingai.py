@@ -21,9 +21,8 @@ _TERRAINS = dict.fromkeys(".GS", SPACE) | dict.fromkeys("@OTW", WALL)
 _HEADER_SIZE = re.compile(r"(height|width)\s+(\d{1,9})", re.IGNORECASE)
 # The map's name may hold spaces, but no word of it is a bare number. The stored
 # length is for 8 moves, and is not used.
-_SCENARIO = re.compile(
-    r"\d+ (\S+(?: (?!\d+ )\S+)*)" + r" (\d{1,9})" * 6 + r" \d[\d.,eE+-]*"
-)
+_WHOLE = r"(\d{1,9})(?:\.0+)? "
+_SCENARIO = re.compile(rf"[\d.]+ (\S+(?: (?![\d.]+ )\S+)*) {_WHOLE * 6}\d[\d.,eE+-]*")
 
 
 def read_movingai(map_path: FilePath, scenario_path: FilePath) -> list[GridWorld]:

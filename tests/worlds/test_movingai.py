@@ -35,6 +35,7 @@ def read(tmp_path):
         lambda text: text.replace("\t", "  "),
         lambda text: text.replace("\t", ";").replace("2.4", "2,4"),
         lambda text: text.replace("\t", ","),
+        lambda text: text.replace("0\t", "0.0\t"),
         lambda text: text.replace("version 1\n", ""),
         lambda text: "\ufeffMy test map\n" + text,
     ],
