@@ -14,7 +14,7 @@ from kerakit.data.vocabulary import BOUNDARY, Vocabulary
 from kerakit.tensors import take_per_row
 from kerakit.worlds import grid_world
 
-SPACE, WALL, SOURCE, DESTINATION = (GEOMETRY.ids[symbol] for symbol in ".#SD")
+SPACE, WALL, SOURCE, DESTINATION = GEOMETRY.ids.values()
 ACTION_COUNT = len(ACTION_VOCABULARY)
 #: The cell and its four neighbours, in the order of the end token and the moves.
 VIEW_SIZE = 1 + len(grid_world.MOVES)

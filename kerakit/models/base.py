@@ -165,7 +165,7 @@ class BaseModel(CodecModel):
 
         if streams.is_stream(x):
             x = self._checked_stream(x, y, sample_weight, validation_split or None)
-            rows, codec = None, self.codec
+            budget, codec = self._budget(None), self.codec
         else:
             rows = every_row = self._read_examples(x, y, sample_weight)
             if validation_split and validation_data is None:
@@ -173,7 +173,8 @@ class BaseModel(CodecModel):
                 rows, validation_data = rows.split(validation_split, split_seed)
             codec = self.codec or self.codec_class.learn(rows)
             codec.check(every_row)
-            batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
+            budget = self._budget(rows)
+            batch_size = batch_size or budget.pick_batch_size(len(rows))
             seed = resolve_seed(self.seed) if shuffle else None
             by_size = shuffle and not self._runner.backend.is_distributed()
             x = Batches(codec, rows, batch_size, codec.sizes(rows), by_size, seed)
@@ -186,9 +187,7 @@ class BaseModel(CodecModel):
             )
             validation_steps = None
 
-        epochs = _settle_epochs(
-            self._budget(rows), x, epochs, steps_per_epoch, initial_epoch
-        )
+        epochs = _settle_epochs(budget, x, epochs, steps_per_epoch, initial_epoch)
 
         self._adopt(codec)
         return passes.fit(
@@ -243,7 +242,7 @@ class BaseModel(CodecModel):
         """Makes one update, at the undecayed rate, from data such as `fit` takes."""
         _refuse_class_weight(class_weight)
         rows = self._read_examples(x, y, sample_weight)
-        self.adapt(rows.x, rows.y)
+        self._adapt_to(rows)
         batches = self._batches_to_evaluate(self.codec, rows, len(rows), steps=1)
         runner = self._compiled_runner()
         runner.build_optimizer()

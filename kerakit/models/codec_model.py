@@ -40,10 +40,7 @@ class CodecModel(keras.Model):
         The first `fit` does this by itself. They are then kept: a later call only
         checks that its data agrees with them.
         """
-        rows = self._read_examples(x, y)
-        codec = self.codec or self.codec_class.learn(rows)
-        codec.check(rows)
-        self._adopt(codec)
+        self._adapt_to(self._read_examples(x, y))
 
     def encode(self, x: Any, y: Any = None) -> Any:
         """Returns the arrays that a `tf.data.Dataset` or a `PyDataset` must yield.
@@ -104,6 +101,11 @@ class CodecModel(keras.Model):
 
     def _check_rows(self, rows: Rows) -> None:
         """Refuses rows that the codec could encode but this network cannot take."""
+
+    def _adapt_to(self, rows: Rows) -> None:
+        codec = self.codec or self.codec_class.learn(rows)
+        codec.check(rows)
+        self._adopt(codec)
 
     def _adopt(self, codec: Codec) -> None:
         """Commits to a codec, once all the data has been checked with it."""

@@ -38,10 +38,10 @@ def chunks_by_shape(
         size = min(batch_size or limit, limit)
         for start in range(0, len(members), size):
             numbers = members[start : start + size]
-            yield padded_chunk(codec.encode(rows.take(numbers), shape), numbers, limit)
+            yield _padded_chunk(codec.encode(rows.take(numbers), shape), numbers, limit)
 
 
-def padded_chunk(arrays: Any, row_numbers: np.ndarray, max_rows: int) -> Chunk:
+def _padded_chunk(arrays: Any, row_numbers: np.ndarray, max_rows: int) -> Chunk:
     """Repeats the rows up to the next power of 8, or to `max_rows`."""
     count = len(row_numbers)
     size = next(8**power for power in itertools.count() if 8**power >= count)

@@ -116,7 +116,7 @@ def _works_by_epoch(callback: Callback) -> bool:
     stock = keras.callbacks
     if type(callback) in (stock.ModelCheckpoint, stock.BackupAndRestore):
         return callback.save_freq == "epoch"
-    return type(callback) in (stock.TerminateOnNaN, FiniteLoss)
+    return type(callback) is stock.TerminateOnNaN
 
 
 def for_one_pass(

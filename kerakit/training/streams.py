@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerakit.training.chunks import Chunk, padded_chunk
+from kerakit.training.chunks import Chunk
 
 
 def is_stream(data: Any) -> bool:
@@ -58,5 +58,5 @@ def chunks(stream: Any, steps: int | None) -> Iterator[Chunk]:
         x = keras.utils.unpack_x_y_sample_weight(batch)[0]
         x = keras.tree.map_structure(np.asarray, x)
         count = len(keras.tree.flatten(x)[0])
-        yield padded_chunk((x,), np.arange(start, start + count), max_rows=count)
+        yield Chunk((x,), np.arange(start, start + count), count)
         start += count
