@@ -1,6 +1,7 @@
 """kerakit: planners, curve fitting and callbacks for Keras 3."""
 
 from kerakit import callbacks, decoding, layers, losses, plots, worlds
+from kerakit.data.csv_reader import read_csv
 from kerakit.decoding import Beam, Greedy, Hypothesis, Sample
 from kerakit.models.curve_regressor import CurveRegressor
 from kerakit.models.seq2seq_planner import Seq2SeqPlanner
@@ -21,5 +22,6 @@ __all__ = [
     "layers",
     "losses",
     "plots",
+    "read_csv",
     "worlds",
 ]

@@ -1,0 +1,270 @@
+"""Reads a table from a text file, however it was saved."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from kerakit.arguments import check_integer, check_list
+from kerakit.data import cells
+from kerakit.data.csv_layout import Layout, guess_layout
+from kerakit.data.csv_rows import SPACES, is_word
+from kerakit.data.csv_table import data_rows, read_table
+
+File = str | os.PathLike[str] | IO[str] | IO[bytes]
+Columns = str | int | Sequence[str | int]
+
+_BINARY = re.compile(r"[\x01-\x08\x0e-\x19]|\A[^\r\n]*\x00")
+
+
+def read_csv(
+    file: File,
+    target: Columns | None = -1,
+    *,
+    features: Columns | None = None,
+    categorical: Columns | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    header: bool | None = None,
+    names: Sequence[str] | None = None,
+    index: bool | None = None,
+    skiprows: int | None = None,
+    skipfooter: int | None = None,
+    comment: str = "#",
+    encoding: str | None = None,
+) -> Any:
+    """Returns `(x, y)` from a table in a text file, or only `x` with `target=None`.
+
+    `x` is a DataFrame. `y` is a Series, or a DataFrame if `target` is a list. Columns
+    hold numbers, booleans, dates or text, and blank cells are missing values. Each
+    argument left as `None` is worked out from the file; where the file could be read
+    in two ways, a `ValueError` names the line and the argument that settles it.
+
+    Args:
+        file: The path of a local file, or an open file.
+        target: A column's name, in any letter case, or its position, or a list of
+            them. Positions start at 0 and do not count a saved index.
+        features: The columns of `x`. By default, all but the target.
+        categorical: Columns to keep as they are written, with the dtype `category`.
+        sep: The character between cells. `" "` is any run of spaces and tabs.
+        decimal: `"."` or `","`. The other one may then separate thousands.
+        dayfirst: Whether 01/02/2024 is in February.
+        header: Whether a row names the columns. If none does, they are 0, 1, 2...
+        names: The columns' names, in place of any that the file has.
+        index: Whether the first column is a saved index, and so not a feature.
+        skiprows: The number of lines above the table and its header.
+        skipfooter: The number of lines below the table.
+        comment: What starts a comment line, or `""` for a file that has none.
+        encoding: Needed unless it is UTF-8, UTF-16 or Windows-1252.
+
+    >>> import io
+    >>> x, y = read_csv(io.StringIO("Area;Price\\n71,5;950\\n48;610"), "price")
+    >>> x["Area"].tolist(), y.tolist()
+    ([71.5, 48.0], [950, 610])
+    """
+    _check_choice("decimal", decimal, ".", ",")
+    for name, flag in {"dayfirst": dayfirst, "header": header, "index": index}.items():
+        _check_choice(name, flag, True, False)
+    for name, count in {"skiprows": skiprows, "skipfooter": skipfooter}.items():
+        if count is not None:
+            check_integer(name, count, minimum=0)
+    if not isinstance(comment, str):
+        raise TypeError(
+            f'`comment` must be a string, or "". Received: comment={comment!r}'
+        )
+    text = _read_text(file, encoding)
+    layout = guess_layout(
+        text,
+        sep=_check_separator(sep),
+        header=header,
+        names=None if names is None else check_list("names", names, "strings"),
+        index=index,
+        skiprows=skiprows,
+        comment=comment,
+    )
+    columns = _label_columns(layout)
+    kept = _select("categorical", categorical, columns)
+    marks = {decimal} if decimal else _find_decimal_marks(layout, kept)
+    # With no evidence, 1.234 between semicolons must come as text, to be looked into.
+    likely = marks or {"," if layout.sep == ";" else "."}
+    table = read_table(
+        text, layout, min(likely) if len(likely) == 1 else None, kept, skipfooter
+    )
+
+    for position in [p for p in columns if layout.names[p] == ""]:
+        if table[position].isna().all():
+            del columns[position]
+    targets = _select("target", target, columns)
+    others = [position for position in columns if position not in targets]
+    inputs = others if features is None else _select("features", features, columns)
+    if shared := [columns[position] for position in inputs if position in targets]:
+        raise ValueError(
+            "A column cannot be both a feature and the target, by default the last "
+            "column. Pass another `target`, or `target=None`. "
+            f"Received: {shared[0]!r}"
+        )
+
+    def convert(position: int) -> pd.Series:
+        column = table[position].rename(columns[position])
+        if position in kept:
+            return cells.parse_text(column).astype("category")
+        if column.dtype.kind in "if":
+            return column
+        sample = layout.column_sample(position)
+        return cells.parse_column(
+            column,
+            decimal=decimal or _choose_decimal(column, sample, marks, layout.sep),
+            dayfirst=_choose_dayfirst(sample, layout) if dayfirst is None else dayfirst,
+        )
+
+    try:
+        found = {columns[position]: convert(position) for position in inputs + targets}
+    except cells.CellError as error:
+        row = next(islice(data_rows(text, layout), error.row, None))
+        raise ValueError(f"{error}, on line {row.line}") from None
+    result = pd.DataFrame(found, index=table.index, copy=False)
+    if layout.index_columns and not _are_row_numbers(table[0]):
+        result.index = pd.Index(table[0].to_numpy())
+    x, y = result.iloc[:, : len(inputs)], result.iloc[:, len(inputs) :]
+    if target is None:
+        return x
+    return x, y.iloc[:, 0] if pd.api.types.is_scalar(target) else y
+
+
+def _check_choice(name: str, value: Any, *choices: Any) -> None:
+    # The type matters: in pandas, `header=0` means that there is a header.
+    if value is not None and (
+        type(value) is not type(choices[0]) or value not in choices
+    ):
+        raise ValueError(
+            f"`{name}` must be {choices[0]!r} or {choices[1]!r}, or None to go by the "
+            f"file. Received: {name}={value!r}"
+        )
+
+
+def _check_separator(sep: Any) -> str | None:
+    if sep == r"\s+":
+        return SPACES
+    if sep is None or (isinstance(sep, str) and re.fullmatch(r"[\t !#-~]", sep)):
+        return sep
+    raise ValueError(
+        f"`sep` must be one ASCII character, such as ';'. Received: sep={sep!r}"
+    )
+
+
+def _read_text(file: Any, encoding: str | None) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    if isinstance(file, str) and re.match(r"\w\w+://", file):
+        raise ValueError(
+            f"`file` must be a local file; download it first. Received: file={file!r}"
+        )
+    data = (
+        file.read() if hasattr(file, "read") else Path(file).expanduser().read_bytes()
+    )
+    if isinstance(data, bytes) and encoding:
+        data = data.decode(encoding)
+    # It goes by a byte-order mark, and else takes the first of these that fits.
+    encodings = ["utf-8", "cp1252", "latin-1"]
+    text = data and UnicodeDammit(data, user_encodings=encodings).unicode_markup
+    if _BINARY.search((text or "")[:4096]):
+        raise ValueError(
+            "`file` must be a text file, not a workbook, an archive or other binary "
+            "data. Save it as CSV or unpack it, or pass `encoding=` for UTF-16 without "
+            f"a byte-order mark. Received: {file}, which starts with {data[:8]!r}"
+        )
+    # Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
+    return (text or "").replace("\0", "").replace("\ufeff", "")
+
+
+def _label_columns(layout: Layout) -> dict[int, Hashable]:
+    """Returns a distinct label for each position, in the way that pandas does."""
+    labels: dict[Hashable, int] = {}
+    for position in range(layout.index_columns, len(layout.names)):
+        name = layout.names[position]
+        if isinstance(name, str):
+            name = unicodedata.normalize("NFC", name) or f"Unnamed: {position}"
+        label, repeats = name, 0
+        while label in labels or (repeats and label in layout.names):
+            repeats += 1
+            label = f"{name}.{repeats}"
+        labels[label] = position
+    return {position: label for label, position in labels.items()}
+
+
+def _select(argument: str, wanted: Any, columns: dict[int, Hashable]) -> list[int]:
+    """Returns the positions in the file of the columns that an argument asks for."""
+
+    def loosely(name: Hashable) -> str:
+        return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+    if wanted is None:
+        return []
+    single = pd.api.types.is_scalar(wanted)
+    positions = []
+    for key in [wanted] if single else check_list(argument, wanted, "columns"):
+        found = []
+        if isinstance(key, str):
+            found = [p for p, name in columns.items() if name == key]
+            found = found or [p for p in columns if loosely(columns[p]) == loosely(key)]
+        elif pd.api.types.is_integer(key) and -len(columns) <= key < len(columns):
+            found = [list(columns)[key]]
+        if len(found) != 1 or found[0] in positions:
+            raise ValueError(
+                f"`{argument}` must pick each column once, by its name or position "
+                f"among {list(columns.values())}. Received: {key!r} in `{argument}`"
+            )
+        positions += found
+    return positions
+
+
+def _are_row_numbers(column: pd.Series) -> bool:
+    return column.dtype.kind == "i" or bool(column.isna().all())
+
+
+def _find_decimal_marks(layout: Layout, ignored: list[int]) -> set[str]:
+    """Returns the decimal marks that the first rows' columns of numbers show."""
+    marks = {"."} if layout.sep == "," else set()
+    for position in range(len(layout.names)):
+        sample = layout.column_sample(position)
+        if position not in ignored and 2 * sum(map(is_word, sample)) < len(sample):
+            marks.update(mark for mark, _ in cells.decimal_marks(sample).most_common(1))
+    return marks
+
+
+def _choose_decimal(
+    column: pd.Series, sample: list[str], marks: set[str], sep: str
+) -> str | None:
+    """Returns the file's decimal mark for a column of numbers that shows none."""
+    written = [cell for cell in sample if cell.lower() not in cells.MISSING]
+    if 2 * sum(map(cells.is_number, written)) < len(written):
+        return None
+    distinct = cells.parse_text(column.drop_duplicates()).dropna()
+    if any(cells.decimal_marks([cell]) for cell in distinct):
+        return None
+    if len(marks) == 1:
+        return min(marks)
+    with_point = distinct[[cells.is_number(cell) and "." in cell for cell in distinct]]
+    if (marks or sep == ";") and len(with_point) and not any(map(is_word, distinct)):
+        cells.refuse(
+            column,
+            with_point.index[0],
+            "A point before three digits may mark decimals or thousands, and the file "
+            'does not show which. Pass `decimal="."` or `decimal=","`.',
+        )
+    return None
+
+
+def _choose_dayfirst(sample: list[str], layout: Layout) -> bool | None:
+    """Returns the order of the file's other dates, for a column that shows none."""
+    if not any(map(cells.is_date, sample)) or cells.shows_dayfirst(sample) is not None:
+        return None
+    columns = map(layout.column_sample, range(len(layout.names)))
+    orders = set(map(cells.shows_dayfirst, columns)) - {None}
+    return orders.pop() if len(orders) == 1 else None
