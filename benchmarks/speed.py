@@ -20,6 +20,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 
 import kerakit as kk
 
@@ -83,6 +84,47 @@ def sine_stock_keras(folder, **settings):
 def predict_stock_keras(folder):
     model = stock_sine_model()
     measure("one row", lambda: model.predict(X[:1], verbose=0), 50)
+
+
+def fit_reference_gate(model, **options):
+    rng = np.random.default_rng(1000)
+    x, y = rng.normal(size=(10_000, 32)), rng.integers(0, 2, 10_000)
+    x[:, 5] = y
+    model.compile("adam", "binary_crossentropy", **options)
+    settings = {"batch_size": 64, "epochs": 20, "validation_split": 0.5, "verbose": 0}
+    history = measure("20 epochs", lambda: model.fit(x, y, **settings))
+    print(f"  validation loss {history.history['val_loss'][-1]:.4f}")
+
+
+def gate_kerakit(folder):
+    fit_reference_gate(
+        kk.AttentionClassifier((64,), "linear", gate="plain", sparsity=0)
+    )
+
+
+def gate_stock_keras(folder, **options):
+    inputs = keras.Input((32,))
+    gated = inputs * keras.layers.Dense(32, "softmax")(inputs)
+    outputs = keras.layers.Dense(1, "sigmoid")(keras.layers.Dense(64)(gated))
+    fit_reference_gate(keras.Model(inputs, outputs), **options)
+
+
+def table_calls(folder, rows):
+    """Sixteen columns of numbers with gaps, three of categories and one of dates."""
+    rng = np.random.default_rng(1000)
+    numbers = rng.normal(size=(rows, 16))
+    y = np.sin(numbers[:, 0]) + numbers[:, 1] * numbers[:, 2] + rng.normal(0, 0.1, rows)
+    x = pd.DataFrame(np.where(rng.random(numbers.shape) < 0.01, np.nan, numbers))
+    for count in (3, 30, 300):
+        x[f"one of {count}"] = rng.choice([f"kind {i}" for i in range(count)], rows)
+    x["day"] = np.datetime64("2020-01-01") + rng.integers(0, 2000, rows)
+    curve, attentive = kk.CurveRegressor(seed=0), kk.AttentionRegressor(seed=0)
+    measure("CurveRegressor.fit", lambda: curve.fit(x, y, verbose=0))
+    measure("predict", lambda: curve.predict(x), 2)
+    measure("predict one row", lambda: curve.predict(x[:1]), 100)
+    measure("AttentionRegressor.fit", lambda: attentive.fit(x, y, verbose=0))
+    measure("attention", lambda: attentive.attention(x), 2)
+    measure("importance", lambda: attentive.importance(x, y), 1)
 
 
 def planner_fit(folder):
@@ -188,6 +230,14 @@ ENTRIES = {
         BOTH,
     ),
     "predict_stock_keras": (predict_stock_keras, BOTH),
+    "gate_kerakit": (gate_kerakit, BOTH),
+    "gate_stock_keras": (gate_stock_keras, BOTH),
+    "gate_tuned_keras": (
+        functools.partial(gate_stock_keras, jit_compile=True, steps_per_execution=79),
+        BOTH,
+    ),
+    "small_table": (functools.partial(table_calls, rows=1000), BOTH),
+    "large_table": (functools.partial(table_calls, rows=1_000_000), BOTH),
     "planner_fit": (planner_fit, BOTH),
     "plan_kerakit": (plan_kerakit, BOTH),
     "plan_pytorch": (plan_pytorch, TENSORFLOW),

@@ -15,3 +15,17 @@ def take_per_row(table: Any, indices: Any) -> Any:
     starts = ops.arange(rows, dtype="int32") * length
     starts = ops.reshape(starts, (-1,) + (1,) * (ops.ndim(indices) - 1))
     return ops.take(ops.reshape(table, (-1, *trailing)), starts + indices, axis=0)
+
+
+def gradient_only(loss: Any) -> Any:
+    """Returns 0 with the gradient of `loss`, to train on it without reporting it."""
+    return loss - ops.stop_gradient(loss)
+
+
+def softmax(logits: Any) -> Any:
+    """As `ops.softmax`, which warns if a table has only one column or one class."""
+    return (
+        ops.exp(ops.log_softmax(logits))
+        if logits.shape[-1] == 1
+        else ops.softmax(logits)
+    )

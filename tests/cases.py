@@ -9,6 +9,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 
 import kerakit as kk
 
@@ -18,6 +19,27 @@ ROOT = Path(__file__).parent.parent
 def curve_data(count, seed=0):
     x = np.random.default_rng(seed).uniform(-2, 2, (count, 2))
     return x, 50 + 10 * np.sin(x[:, 0]) + x[:, 1]
+
+
+def table_data(count, seed=0):
+    """A column of each kind, and a gap. The first two rows have both categories."""
+    x, y = curve_data(count, seed)
+    table = pd.DataFrame(
+        {
+            "size": np.where(np.arange(count) == 3, np.nan, x[:, 0]),
+            "colour": np.resize(["red", "blue"], count),
+            "fresh": x[:, 1] > 0,
+            "day": [
+                f"2024-{1 + row % 12:02}-{1 + row % 28:02}" for row in range(count)
+            ],
+        }
+    )
+    return table, y
+
+
+def labelled_data(count, seed=0):
+    table, y = table_data(count, seed)
+    return table, np.where(y > 50, "high", "low")
 
 
 def route_data(count, seed=0):
@@ -40,11 +62,19 @@ class Case:
 
     def answers(self, model, x, y):
         """Numbers that change with any weight."""
-        return model.log_prob(x, y) if hasattr(model, "log_prob") else model.predict(x)
+        if hasattr(model, "log_prob"):
+            return model.log_prob(x, y)
+        answers = getattr(model, "predict_proba", model.predict)(x)
+        if hasattr(model, "attention"):
+            return np.column_stack([answers, model.attention(x)])
+        return answers
 
 
+SMALL, ADAPTIVE = {"hidden_units": (8,)}, {"waves": 4, "sparsity": 1}
 CASES = [
-    Case("curve", kk.CurveRegressor, curve_data, {"hidden_units": (8,)}, "mae"),
+    Case("curve", kk.CurveRegressor, curve_data, SMALL | ADAPTIVE, "mae"),
+    Case("attention-classifier", kk.AttentionClassifier, labelled_data, SMALL),
+    Case("attention-regressor", kk.AttentionRegressor, table_data, SMALL, "mae"),
     Case("value-planner", kk.Seq2SeqPlanner, route_data),
     Case(
         "lstm-planner",
@@ -65,10 +95,10 @@ def assert_same_weights(first, second, tolerance=1e-5):
 
 
 def assert_same_outputs(first, second, tolerance=1e-4):
-    if isinstance(first, np.ndarray):
+    if isinstance(first, np.ndarray) and first.dtype.kind == "f":
         np.testing.assert_allclose(first, second, atol=tolerance)
     else:
-        assert first == second
+        assert list(first) == list(second)
 
 
 def updates(model):

@@ -52,6 +52,22 @@ def test_the_main_job(tmp_path, capsys):
     }
 
 
+def test_the_sine_reference_experiment(tmp_path, capsys):
+    run_example("sine_reference.py")
+    linear, sigmoid = map(float, re.findall(r"output: (\S+)", capsys.readouterr().out))
+    assert linear < 0.01
+    assert sigmoid > 0.24  # The mean square of the negative half.
+    assert (tmp_path / "output" / "sine_reference.png").exists()
+
+
+def test_the_attention_reference_experiment(tmp_path, capsys):
+    run_example("attention_reference.py")
+    plain, default = re.findall(r"column 5 .*, (\S+)", capsys.readouterr().out)
+    assert float(plain) > 3 / 32
+    assert float(default) > 0.8
+    assert (tmp_path / "output" / "attention_reference.png").exists()
+
+
 def test_the_planner_reference_experiment(tmp_path, capsys):
     run_example("planner_reference.py", "--epochs", 2)
     loss = re.search(r"Validation loss: (\S+)", capsys.readouterr().out)[1]

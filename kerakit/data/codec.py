@@ -25,9 +25,9 @@ class Codec(ABC):
     #: Whether rows differ in size, so that batches can differ in shape.
     pads: ClassVar[bool] = False
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def read(x: Any, y: Any = None) -> Rows:
+    def read(cls, x: Any, y: Any = None) -> Rows:
         """Checks everything about a user's data that needs nothing learned."""
 
     @classmethod
@@ -40,8 +40,15 @@ class Codec(ABC):
         """Raises an error that names the row if any cannot be encoded."""
 
     def select(self, x: Any) -> Any:
-        """Returns a user's `x` without any parts that will go unused."""
+        """Returns the parts of a user's `x` that were learned of, ready for `read`."""
         return x
+
+    def weigh_classes(self, rows: Rows, class_weight: Any) -> Rows:
+        """Returns the rows with each one's weight multiplied by that of its class."""
+        raise ValueError(
+            "This model has no classes to weight; use `sample_weight`. "
+            f"Received: class_weight={class_weight}"
+        )
 
     def sizes(self, rows: Rows) -> np.ndarray:
         """Returns each row's length on each axis that needs padding: (rows, axes)."""
@@ -58,6 +65,11 @@ class Codec(ABC):
     @abstractmethod
     def get_config(self) -> dict[str, Any]:
         """Returns the constructor's arguments as plain JSON."""
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], version: int) -> Self:
+        """Returns the codec whose config was saved in that version of the format."""
+        return cls(**config)
 
 
 def round_up(lengths: Any) -> np.ndarray:

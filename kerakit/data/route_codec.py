@@ -46,8 +46,8 @@ class RouteCodec(Codec):
         self._ids_by_code_point = np.zeros(max(code_points) + 1, self._dtype)
         self._ids_by_code_point[code_points] = self.cells.lookup([self.cells.tokens])
 
-    @staticmethod
-    def read(x: Any, y: Any = None) -> Rows:
+    @classmethod
+    def read(cls, x: Any, y: Any = None) -> Rows:
         worlds = object_array(as_worlds(x, "x"))
         if y is None:
             return Rows(worlds)

@@ -12,7 +12,7 @@ from kerakit.arguments import check_same_length
 class Rows:
     """Inputs, with their targets and weights if there are any.
 
-    `x` and `y` are arrays or DataFrames whose first axis is the row.
+    `x` and `y` are arrays, or else have a length and a `take` as arrays do.
     """
 
     x: Any

@@ -2,7 +2,10 @@
 
 from kerakit.layers.attention import MultiplicativeAttention
 from kerakit.layers.cell_sequence_encoder import CellSequenceEncoder
+from kerakit.layers.feature_attention import FeatureAttention
 from kerakit.layers.feed_forward import FeedForward
+from kerakit.layers.fourier_features import FourierFeatures
+from kerakit.layers.one_hot_columns import OneHotColumns
 from kerakit.layers.recurrent_decoder import RecurrentDecoder
 from kerakit.layers.recurrent_encoder import RecurrentEncoder
 from kerakit.layers.value_encoder import ValueEncoder
@@ -11,8 +14,11 @@ from kerakit.layers.value_propagation import ValuePropagation
 
 __all__ = [
     "CellSequenceEncoder",
+    "FeatureAttention",
     "FeedForward",
+    "FourierFeatures",
     "MultiplicativeAttention",
+    "OneHotColumns",
     "RecurrentDecoder",
     "RecurrentEncoder",
     "ValueEncoder",

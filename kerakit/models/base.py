@@ -42,6 +42,9 @@ class BaseModel(CodecModel):
         """Returns the default training for some rows, or for a stream if `None`."""
         raise NotImplementedError
 
+    def _expect_rows(self, count: int | None) -> None:
+        """Is told how many rows are about to be trained on, if that is known."""
+
     def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
         """Refuses, or prepares for, the losses and metrics that a user compiles."""
         raise NotImplementedError
@@ -144,6 +147,7 @@ class BaseModel(CodecModel):
             epochs: Picked from the data if it is left out.
             verbose: `"auto"` and 1 show one bar for all the epochs, and 2 reports
                 each one.
+            class_weight: For a classifier, a weight for each label, or `"balanced"`.
             validation_split: Holds out random rows, which depend only on their
                 number and on `seed`; or the last rows, if `shuffle` is false.
 
@@ -161,23 +165,31 @@ class BaseModel(CodecModel):
         if not isinstance(validation_freq, list):
             check_integer("validation_freq", validation_freq)
         check_number("validation_split", validation_split, below=1)
-        _refuse_class_weight(class_weight)
 
         if streams.is_stream(x):
-            x = self._checked_stream(x, y, sample_weight, validation_split or None)
-            budget, codec = self._budget(None), self.codec
+            x = self._checked_stream(
+                x, y, sample_weight, class_weight, validation_split or None
+            )
+            rows, codec, budget = None, self.codec, self._budget(None)
+            row_count, x = streams.count_rows(x, steps_per_epoch)
         else:
             rows = every_row = self._read_examples(x, y, sample_weight)
             if validation_split and validation_data is None:
                 split_seed = (self.seed or 0) if shuffle else None
                 rows, validation_data = rows.split(validation_split, split_seed)
-            codec = self.codec or self.codec_class.learn(rows)
+            codec = self._codec_for(rows)
             codec.check(every_row)
-            budget = self._budget(rows)
-            batch_size = batch_size or budget.pick_batch_size(len(rows))
+            if class_weight is not None:
+                rows = codec.weigh_classes(rows, class_weight)
+            budget, row_count = self._budget(rows), len(rows)
+            # Where the choice is ours, we spare the compilation of a short batch.
+            whole = batch_size is epochs is None and shuffle and not codec.pads
+            batch_size = batch_size or budget.pick_batch_size(len(rows), whole)
             seed = resolve_seed(self.seed) if shuffle else None
             by_size = shuffle and not self._runner.backend.is_distributed()
-            x = Batches(codec, rows, batch_size, codec.sizes(rows), by_size, seed)
+            x = Batches(
+                codec, rows, batch_size, codec.sizes(rows), by_size, seed, whole
+            )
         if streams.is_stream(validation_data):
             validation_data = self._checked_stream(validation_data)
         elif validation_data is not None:
@@ -189,7 +201,8 @@ class BaseModel(CodecModel):
 
         epochs = _settle_epochs(budget, x, epochs, steps_per_epoch, initial_epoch)
 
-        self._adopt(codec)
+        self._adopt(codec, rows)
+        self._expect_rows(row_count)
         return passes.fit(
             self._compiled_runner(),
             x,
@@ -240,9 +253,13 @@ class BaseModel(CodecModel):
         return_dict: bool = False,
     ) -> Any:
         """Makes one update, at the undecayed rate, from data such as `fit` takes."""
-        _refuse_class_weight(class_weight)
         rows = self._read_examples(x, y, sample_weight)
-        self._adapt_to(rows)
+        codec = self._codec_for(rows)
+        codec.check(rows)
+        if class_weight is not None:
+            rows = codec.weigh_classes(rows, class_weight)
+        self._adopt(codec, rows)
+        self._expect_rows(None)
         batches = self._batches_to_evaluate(self.codec, rows, len(rows), steps=1)
         runner = self._compiled_runner()
         runner.build_optimizer()
@@ -348,14 +365,6 @@ def _check_counts(minimum: int = 1, **counts: Any) -> None:
     for name, count in counts.items():
         if count is not None:
             check_integer(name, count, minimum)
-
-
-def _refuse_class_weight(class_weight: Any) -> None:
-    if class_weight is not None:
-        raise ValueError(
-            "This model has no classes to weight; use `sample_weight`. "
-            f"Received: class_weight={class_weight}"
-        )
 
 
 def _as_result(logs: dict[str, Any], return_dict: bool) -> Any:

@@ -16,8 +16,8 @@ from kerakit.data.rows import Rows
 from kerakit.training import streams
 from kerakit.training.backend import backend_for
 
-#: Raise it, with a migration in `from_config`, when older files would not load.
-FORMAT_VERSION = 1
+#: Raise it, with a migration in a `from_config`, when older files would not load.
+FORMAT_VERSION = 2
 
 
 class CodecModel(keras.Model):
@@ -40,7 +40,10 @@ class CodecModel(keras.Model):
         The first `fit` does this by itself. They are then kept: a later call only
         checks that its data agrees with them.
         """
-        self._adapt_to(self._read_examples(x, y))
+        rows = self._read_examples(x, y)
+        codec = self._codec_for(rows)
+        codec.check(rows)
+        self._adopt(codec, rows)
 
     def encode(self, x: Any, y: Any = None) -> Any:
         """Returns the arrays that a `tf.data.Dataset` or a `PyDataset` must yield.
@@ -72,7 +75,7 @@ class CodecModel(keras.Model):
         codec_config, frozen = config.pop("codec"), config.pop("frozen")
         model = cls(**config)
         if codec_config is not None:
-            model._adopt(cls.codec_class(**codec_config))
+            model._adopt(cls.codec_class.from_config(codec_config, version))
         for index in frozen:
             model.weights[index].trainable = False
         return model
@@ -87,32 +90,42 @@ class CodecModel(keras.Model):
         # A file of weights alone has no config, yet is wrong under another codec.
         text = json.dumps(self.codec and self.codec.get_config())
         store["codec"] = np.frombuffer(text.encode(), np.uint8)
+        store["format_version"] = np.array(FORMAT_VERSION)
 
     def load_own_variables(self, store: Any) -> None:
         saved = json.loads(np.asarray(store["codec"]).tobytes())
+        names = set(store.keys())
+        version = (
+            np.asarray(store["format_version"]) if "format_version" in names else 1
+        )
+        saved = saved and self.codec_class.from_config(saved, int(version)).get_config()
         if not _nearly_equal(saved, self.codec and self.codec.get_config()):
             raise ValueError(
                 "These weights were trained under another vocabulary or scaling. "
                 "`adapt` on the same training rows, or load a whole `.keras` file "
-                f"with `keras.saving.load_model`. Received: weights for {saved}"
+                "with `keras.saving.load_model`. Received: weights for "
+                f"{str(saved)[:300]}"
             )
-        names = set(store.keys()) - {"codec"}
+        names -= {"codec", "format_version"}
         super().load_own_variables({name: store[name] for name in names})
 
     def _check_rows(self, rows: Rows) -> None:
         """Refuses rows that the codec could encode but this network cannot take."""
 
-    def _adapt_to(self, rows: Rows) -> None:
-        codec = self.codec or self.codec_class.learn(rows)
-        codec.check(rows)
-        self._adopt(codec)
+    def _initialize(self, rows: Rows) -> None:
+        """Suits the new network's first weights to the rows that it was adapted to."""
 
-    def _adopt(self, codec: Codec) -> None:
+    def _codec_for(self, rows: Rows) -> Codec:
+        return self.codec or self.codec_class.learn(rows)
+
+    def _adopt(self, codec: Codec, rows: Rows | None = None) -> None:
         """Commits to a codec, once all the data has been checked with it."""
         if self.codec is None:
             self.codec = codec
             with _seeded_initializers(self.seed), backend_for(self).scope():
                 self.build(None)
+            if rows is not None:
+                self._initialize(rows)
 
     def _check_adapted(self) -> None:
         if self.codec is None:
@@ -150,7 +163,8 @@ class CodecModel(keras.Model):
         if any(argument is not None for argument in other_arguments):
             raise ValueError(
                 "A stream must yield its own targets and weights, and cannot be split. "
-                "Received: a stream with `y`, `sample_weight` or `validation_split`"
+                "Received: a stream with `y`, `sample_weight`, `class_weight` or "
+                "`validation_split`"
             )
         (x, y, _), stream = streams.peek(stream)
         if with_targets and y is None:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kerakit.plots.style import COLOURS, add_legend, axes_or_new
 from kerakit.worlds import grid_world
 from kerakit.worlds.grid_world import GridWorld, Outcome, as_world
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe and Ito's colours for the routes, and Paul Tol's pale ones for the cells.
-_ROUTE_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")
 _ROUTE_STYLES = ("solid", (0, (3, 1)), (0, (1, 1)))
+# Paul Tol's pale colours.
 _TERRAIN_COLOURS = ("#BBCCEE", "#EEEEBB", "#DDDDDD", "#CCEEFF", "#EEDDAA", "#DDCCEE")
 _CELL_KINDS = {
     grid_world.WALL: ("wall", "#4D4D4D"),
@@ -50,10 +50,7 @@ def plan(
     if not isinstance(plans, Mapping):
         plans = {} if plans is None else {"plan": plans}
     outcomes = {name: world.run(actions) for name, actions in plans.items()}
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="compressed")[1]
+    ax = axes_or_new(ax, layout="compressed")
 
     cell_handles = _draw_cells(ax, world)
     # Side by side within their cells, so that no route hides another.
@@ -63,7 +60,7 @@ def plan(
         for (name, outcome), offset, colour, style in zip(
             outcomes.items(),
             offsets,
-            itertools.cycle(_ROUTE_COLOURS),
+            itertools.cycle(COLOURS),
             itertools.cycle(_ROUTE_STYLES),
         )
     ]
@@ -71,17 +68,7 @@ def plan(
         ring = {"boxstyle": "circle,pad=0.2", "facecolor": "white"}
         ax.text(column, row, symbol, ha="center", va="center", weight="bold", bbox=ring)
     if handles := lines + cell_handles:
-        # Labels are set afterwards, as Matplotlib drops those that start with "_".
-        legend = ax.legend(
-            handles,
-            ["label"] * len(handles),
-            loc="upper left",
-            bbox_to_anchor=(1.02, 1),
-            borderaxespad=0,
-            frameon=False,
-        )
-        for text, handle in zip(legend.get_texts(), handles, strict=True):
-            text.set(text=handle.get_label(), parse_math=False)
+        add_legend(ax, handles)
     return ax
 
 

@@ -33,6 +33,10 @@ class Backend(ABC):
         """Whether Keras must be given real batches, to split between devices."""
         return keras.distribution.distribution() is not None
 
+    def replica_count(self) -> int:
+        """The number of replicas whose losses Keras will add together."""
+        return 1
+
     def allow_any_shape(self, stream: Any, shuffle: bool) -> Any:
         """Returns a stream whose batches Keras will accept in any padded shape."""
         return stream
@@ -59,7 +63,10 @@ class TensorFlow(Backend):
         return self.model.distribute_strategy.scope()
 
     def is_distributed(self) -> bool:
-        return self.model.distribute_strategy.num_replicas_in_sync > 1
+        return self.replica_count() > 1
+
+    def replica_count(self) -> int:
+        return self.model.distribute_strategy.num_replicas_in_sync
 
     def allow_any_shape(self, stream: Any, shuffle: bool) -> Any:
         import tensorflow as tf

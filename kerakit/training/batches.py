@@ -50,6 +50,7 @@ class Batches(keras.utils.PyDataset):
         sizes: The size to pad each row to, at the least.
         by_size: Whether rows of like size may be batched together.
         seed: Fixes the order of each pass. Without it nothing is shuffled.
+        whole: Whether to leave the short batch out. Other rows sit out each pass.
     """
 
     def __init__(
@@ -60,11 +61,13 @@ class Batches(keras.utils.PyDataset):
         sizes: np.ndarray,
         by_size: bool = True,
         seed: int | None = None,
+        whole: bool = False,
     ) -> None:
         super().__init__()
         self.batch_size = batch_size
         self.seed = seed
-        self._count = math.ceil(len(rows) / batch_size)
+        self.whole = whole
+        self._count = (math.floor if whole else math.ceil)(len(rows) / batch_size)
         groups = _group(sizes, batch_size) if by_size else [np.arange(len(rows))]
         self.buckets = [
             Bucket(codec.encode(rows.take(group), tuple(sizes[group].max(axis=0))))
@@ -106,7 +109,7 @@ class Batches(keras.utils.PyDataset):
             yield self.buckets[turn], orders[turn][:used].reshape(-1, self.batch_size)
             orders[turn] = orders[turn][used:]
         # Padding this batch with rows would corrupt the user's losses and metrics.
-        if len(orders[-1]):
+        if len(orders[-1]) and not self.whole:
             yield self.buckets[-1], orders[-1][None]
 
 

@@ -21,12 +21,16 @@ class Budget:
     updates: int
     max_epochs: int
 
-    def pick_batch_size(self, row_count: int) -> int:
-        """Prefers a size that leaves no short batch, which would be compiled apart."""
+    def pick_batch_size(self, row_count: int, whole: bool = False) -> int:
+        """Prefers a size that leaves no short batch, which would be compiled apart.
+
+        If only `whole` batches will be run, it leaves the fewest rows over.
+        """
         sizes = range(math.ceil(self.batch_size / 1.5), int(self.batch_size * 1.5) + 1)
         if row_count < sizes.stop:
             return row_count
-        return min(sizes, key=lambda n: (row_count % n > 0, abs(n - self.batch_size)))
+        left_over = {n: row_count % n if whole else row_count % n > 0 for n in sizes}
+        return min(sizes, key=lambda n: (left_over[n], abs(n - self.batch_size)))
 
     def pick_epochs(self, steps_per_epoch: int | None) -> int:
         """Spreads the updates over epochs, if the length of an epoch is known."""

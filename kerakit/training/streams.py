@@ -41,6 +41,13 @@ def peek(stream: Any) -> tuple[Any, Any]:
     return keras.utils.unpack_x_y_sample_weight(first), stream
 
 
+def count_rows(stream: Any, steps: int | None) -> tuple[int | None, Any]:
+    """Returns about how many rows an epoch has, if that is known, and the stream."""
+    (x, _, _), stream = peek(stream)
+    batches = count_batches(stream) or steps
+    return batches and batches * len(keras.tree.flatten(x)[0]), stream
+
+
 def one_epoch(dataset: keras.utils.PyDataset, shuffle: bool) -> Iterator[Any]:
     """Yields a `PyDataset`'s batches, and calls its hooks, as Keras would."""
     count = count_batches(dataset)

@@ -18,13 +18,23 @@ def floats(*shape):
 CELLS = np.array([[[3, 5, 1], [2, 1, 4]], [[4, 5, 3], [0, 0, 0]]], "int32")
 EXAMPLES = {
     "CellSequenceEncoder": ({"vocabulary_size": 6, "units": 4}, {"cells": CELLS}),
+    "FeatureAttention": (
+        {"hidden_units": (3,), "groups": [0, 1, 1, 2]},
+        {"inputs": floats(2, 3, 4)},
+    ),
     "FeedForward": (
-        {"units": 2, "hidden_units": (3, 3), "activation": "tanh"},
+        {"units": 2, "hidden_units": (3, 3), "activation": "tanh"}
+        | {"shortcut": True, "noise": 0.1},
         {"inputs": floats(2, 5)},
     ),
+    "FourierFeatures": ({"waves": 3, "scale": 2.0}, {"inputs": floats(2, 5)}),
     "MultiplicativeAttention": (
         {},
         {"query": floats(2, 3, 4), "memory": floats(2, 5, 6)},
+    ),
+    "OneHotColumns": (
+        {"frequencies": [None, [0.5, 0.3, 0.2]]},
+        {"inputs": floats(4, 2).round()},
     ),
     "RecurrentDecoder": (
         {"units": 4, "num_layers": 2},
@@ -59,10 +69,10 @@ def test_it_runs_trains_and_saves_in_a_functional_model(name, tmp_path):
         np.testing.assert_allclose(before, after, atol=1e-5)
 
     if layer.weights:
-        weights = layer.get_weights()
+        weights = [weight.numpy() for weight in layer.trainable_weights]
         trained = keras.Model(inputs, keras.ops.minimum(symbolic[0], 50))
         trained.compile("adam", "mse")
         assert np.isfinite(trained.train_on_batch(arrays, floats(*outputs[0].shape)))
-        for old, new in zip(weights, layer.get_weights(), strict=True):
+        for old, new in zip(weights, to_numpy(layer.trainable_weights), strict=True):
             assert np.isfinite(new).all()
             assert not np.array_equal(old, new)

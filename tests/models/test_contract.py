@@ -130,7 +130,8 @@ def test_models_can_be_pickled_and_summarised(case, model, capsys):
     assert_same_weights(pickle.loads(pickle.dumps(model)), model)
     assert pickle.loads(pickle.dumps(case.make())).codec is None
     model.summary()
-    assert f"Trainable params: {model.count_params():,}" in capsys.readouterr().out
+    count = sum(weight.numpy().size for weight in model.trainable_weights)
+    assert f"Trainable params: {count:,}" in capsys.readouterr().out
 
 
 def test_a_seed_fixes_the_first_weights(case, data):
@@ -178,7 +179,7 @@ def test_one_row_trains(case):
         ((5, 5), {"validation_data": "rows"}, "`validation_data` must be"),
         ((5, 5), {"sample_weight": [1, 1]}, r"len\(sample_weight\)=2"),
         ((2, 2), {"sample_weight": [1, -1]}, "-1.0 in row 1"),
-        ((5, 5), {"class_weight": {0: 2}}, "no classes"),
+        ((5, 5), {"class_weight": {0: 2}}, "class_weight={0: 2}"),
         ((5, 5), {"callbacks": [print]}, "`callbacks` must be"),
     ],
 )

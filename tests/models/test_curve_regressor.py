@@ -14,12 +14,76 @@ def quick(x, y, **compile_arguments):
     return model
 
 
-def test_the_defaults_fit_a_sine_on_huge_offsets():
-    seconds = 1.7e9 + np.arange(100.0)
-    y = 1e9 + np.sin(np.arange(100) / 99 * 2 * np.pi)
+def fitted(x, y, **arguments):
     model = kk.CurveRegressor(seed=0)
-    model.fit(seconds, y, verbose=0)
-    assert np.abs(model.predict(seconds) - y).max() < 0.03
+    model.fit(x, y, verbose=0, **arguments)
+    return model
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def test_the_defaults_fit_a_sine_on_huge_offsets():
+    model = fitted(1.7e9 + np.arange(100), 1e9 + np.sin(np.linspace(0, 2 * np.pi, 100)))
+    between = np.linspace(0, 99, 1000)
+    truth = 1e9 + np.sin(between / 99 * 2 * np.pi)
+    assert np.abs(model.predict(1.7e9 + between) - truth).max() < 0.01
+
+
+def test_the_defaults_fit_many_periods_and_a_sharp_peak_at_once():
+    def truth(x):
+        return np.column_stack([np.sin(60 * np.pi * x), 1 / (1 + (x * 100 - 40) ** 2)])
+
+    x, between = np.linspace(0, 1, 1000), np.linspace(0, 1, 3001)
+    assert np.abs(fitted(x, truth(x)).predict(between) - truth(between)).max() < 0.05
+
+
+@pytest.mark.parametrize("loss", [None, "mae"])
+def test_noise_is_not_fitted_whatever_the_units_of_the_loss_and_the_weights(loss):
+    rng = np.random.default_rng(0)
+    x = rng.random(120)
+    truth = 1000 * np.sin(7 * x)
+    y = truth + 400 * rng.normal(size=120)
+    y[:20] = 5000
+    model = kk.CurveRegressor(seed=0)
+    model.compile(loss=loss)
+    model.fit(x, y, sample_weight=1e-3 * (y != 5000), verbose=0)
+    assert rms(model.predict(x) - truth) < 400 / 3
+
+
+def test_columns_of_every_kind_are_learned_from():
+    def rows(rng):
+        day = pd.Timestamp("2020-01-01") + pd.to_timedelta(
+            rng.integers(0, 900, 800), "D"
+        )
+        x = pd.DataFrame(
+            {
+                "day": day,
+                "shop": rng.choice(["north", "south", "east"], 800),
+                "sale": rng.random(800) < 0.3,
+                "stock": np.where(
+                    rng.random(800) < 0.2, np.nan, 10 ** rng.normal(size=800)
+                ),
+            }
+        )
+        shop = x.shop.map({"north": 0, "south": 2, "east": -1})
+        return x, (day.day_of_week > 4) + shop * x.sale + np.log10(x.stock).fillna(3)
+
+    rng = np.random.default_rng(0)
+    model, (x, y) = fitted(*rows(rng)), rows(rng)
+    assert rms(model.predict(x) - y) < y.std() / 20
+
+
+def test_a_handful_of_rows_is_followed():
+    x, y = [1, 2, 3], [1, 4, 9]
+    assert fitted(x, y).predict(x) == pytest.approx(y, abs=0.2)
+
+
+def test_given_layers_make_that_plain_network():
+    model = kk.CurveRegressor((7, 7, 7), "sigmoid")
+    model.adapt([0, 1], [0, 1])
+    assert model.count_params() == 14 + 56 + 56 + 8
 
 
 @pytest.mark.parametrize("shape", [(12,), (12, 1), (12, 3)])
@@ -87,30 +151,14 @@ def test_columns_are_matched_by_name():
         model.predict(x[0])
 
 
-@pytest.mark.parametrize(
-    ("x", "y", "message"),
-    [
-        ([1, 2, 3], [1, np.nan, 3], "`y` .* 'nan' in row 1, column 0"),
-        ([[1, 2], [3, np.inf]], [1, 2], "`x` .* 'inf' in row 1, column 1"),
-        ([1, 2], [1, None], "'None' in row 1"),
-        (pd.DataFrame({"size": [1, "big"]}), [1, 2], "'big' in row 1, column 'size'"),
-        (np.array(["2024-01-01"], "datetime64[ns]"), [1], "finite numbers"),
-        ([[1, 2], [3]], [1, 2], "same number of columns"),
-        (np.ones((2, 2, 2)), [1, 2], r"shape \(2, 2, 2\)"),
-        ("input.csv", [1], "must be a list, array or DataFrame"),
-    ],
-)
-def test_what_is_not_a_table_of_numbers_is_refused(x, y, message):
-    with pytest.raises(ValueError, match=message):
-        kk.CurveRegressor().fit(x, y)
-
-
 def test_many_batch_sizes_compile_a_few_functions_and_only_once(monkeypatch):
     x, y = curve_data(100)
     model = kk.CurveRegressor((8,))
     model.adapt(x, y)
     traces, call = [], model.network.call
-    monkeypatch.setattr(model.network, "call", lambda x: traces.append(1) or call(x))
+    monkeypatch.setattr(
+        model.network, "call", lambda x, training: traces.append(1) or call(x)
+    )
     for _ in range(2):
         for count in range(1, 101):
             model.predict(x[:count])

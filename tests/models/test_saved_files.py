@@ -12,22 +12,44 @@ import numpy as np
 import pytest
 from cases import CASES, run_python, updates
 
+import kerakit as kk
 from kerakit.models.codec_model import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.mark.brief
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_released_files_answer_the_same(case, version):
-    path = SAVED / f"{case.name}-{version}.keras"
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.keras")), ids=lambda p: p.stem)
+def test_released_files_answer_the_same(path):
+    (case,) = (case for case in CASES if case.name == path.stem.rpartition("-")[0])
     record = json.loads(path.with_suffix(".json").read_text())
     model = keras.saving.load_model(path)
     answers = case.answers(model, record["x"], record["y"])
     np.testing.assert_allclose(answers, record["answers"], atol=1e-3)
     assert updates(model) == record["updates"]
     assert model.jit_compile == (keras.backend.backend() != "torch")
+
+
+def test_every_model_has_a_file_in_the_present_format():
+    for case in CASES:
+        assert (SAVED / f"{case.name}-{FORMAT_VERSION}.keras").exists()
+
+
+def test_a_curve_in_format_1_trains_on_and_saves_again(tmp_path):
+    record = json.loads((SAVED / "curve-1.json").read_text())
+    x, y = record["x"], record["y"]
+    model = keras.saving.load_model(SAVED / "curve-1.keras")
+    loss = model.evaluate(x, y)
+    model.fit(x, y, epochs=20, verbose=0)
+    assert model.evaluate(x, y) < loss
+    model.save(tmp_path / "again.keras")
+    again = keras.saving.load_model(tmp_path / "again.keras")
+    np.testing.assert_array_equal(again.predict(x), model.predict(x))
+
+    adapted = kk.CurveRegressor(hidden_units=(8,))
+    adapted.adapt(x, y)
+    adapted.load_weights(SAVED / "curve-1.keras")
+    np.testing.assert_allclose(adapted.predict(x), record["answers"], atol=1e-3)
 
 
 def test_a_file_from_a_later_kerakit_is_refused():
@@ -59,6 +81,7 @@ def save_missing_files():
             model.fit(x, y, epochs=30, verbose=0)
             model.save(path)
             answers = case.answers(model, x, y)
+            x = x.to_dict("list") if hasattr(x, "columns") else x
             record = {"x": x, "y": y, "answers": answers, "updates": updates(model)}
             text = json.dumps(
                 record, default=lambda o: getattr(o, "tolist", o.__str__)()

@@ -140,7 +140,7 @@ def test_scaling_is_learned_from_the_training_rows_alone():
     def mean_of_training_rows(seed, **arguments):
         model = make(seed=seed)
         model.fit(x, x, epochs=0, validation_split=0.2, verbose=0, **arguments)
-        return model.codec.features.mean[0]
+        return model.codec.columns[0].mean
 
     assert mean_of_training_rows(0, shuffle=False) == pytest.approx(39.5)
     assert mean_of_training_rows(None) == mean_of_training_rows(0)
@@ -152,6 +152,22 @@ def test_steps_per_epoch_and_initial_epoch_are_kept():
     model = make()
     assert fit(model, epochs=5, initial_epoch=3, steps_per_epoch=7).epoch == [3, 4]
     assert updates(model) == 14
+
+
+def test_default_training_has_no_short_batch_and_leaves_no_row_out():
+    seen = []
+
+    def spy(y, y_pred):
+        seen.append(y.numpy()[:, 0].round().tolist())
+        return keras.losses.mean_squared_error(y, y_pred)
+
+    model, rows = make(loss=spy, run_eagerly=True), np.arange(101.0)
+    stop = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, _: setattr(model, "stop_training", epoch == 2)
+    )
+    model.fit(rows, rows, verbose=0, callbacks=[stop])
+    assert list(map(len, seen)) == [25] * 12
+    assert set(np.ravel(seen)) == set(rows)
 
 
 def test_train_on_batch_takes_the_users_own_data():
@@ -276,9 +292,10 @@ cpu = tf.config.list_physical_devices("CPU")[0]
 halves = [tf.config.LogicalDeviceConfiguration()] * 2
 tf.config.set_logical_device_configuration(cpu, halves)
 import cases, kerakit as kk
-single = kk.CurveRegressor((8,), seed=0)
+options = cases.SMALL | cases.ADAPTIVE
+single = kk.CurveRegressor(seed=0, **options)
 with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
-    mirrored = kk.CurveRegressor((8,), seed=0)
+    mirrored = kk.CurveRegressor(seed=0, **options)
 x, y = cases.curve_data(16)
 for model in (single, mirrored):
     model.fit(x, y, batch_size=4, epochs=2, validation_data=(x, y), verbose=0)

@@ -1,0 +1,140 @@
+"""Measures how noisy a table's targets are and how quickly they vary.
+
+A network learns slow trends long before quick ones, and cannot tell from its loss
+when it has begun to fit noise. These measures set its first frequencies and its
+penalty; they make no prediction themselves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+
+#: The most rows that are searched for waves, and that a kernel is fitted to.
+WAVE_ROWS, KERNEL_ROWS = 8192, 400
+_NOISE_TO_SIGNAL = 10 ** np.arange(-7, 3, 0.25)[:, None]
+_MAX_SEARCHED_COLUMNS = 32
+# With fewer cycles than this in the data, a wave is only a trend.
+_MIN_CYCLES = 4
+_STEPS_PER_CYCLE = 8
+_TINY = 1e-30
+
+
+class Smoothness(NamedTuple):
+    """The Gaussian process that explains some targets best."""
+
+    deviance: float  #: Minus twice its log evidence, up to a constant.
+    length_scale: float
+    noise_variance: float
+
+
+class Wave(NamedTuple):
+    """A sinusoid in the targets, along one feature."""
+
+    feature: int
+    frequency: float  #: In radians for each unit of the feature.
+
+
+def measure_smoothness(x: np.ndarray, y: np.ndarray) -> Smoothness:
+    """Tries Gaussian kernels and noise levels on the first rows of shuffled data.
+
+    Args:
+        x: Scaled features, (rows, features).
+        y: Scaled targets, (rows, outputs).
+    """
+    x, y = x[:KERNEL_ROWS].astype(float), y[:KERNEL_ROWS].astype(float)
+    norms = np.square(x).sum(axis=1)
+    squares = np.maximum(norms + norms[:, None] - 2 * x @ x.T, 0)
+    nearest = np.where(squares > 1e-12, squares, np.inf).min(axis=1)
+    # A kernel that reaches no neighbour would pass noise off as signal.
+    shortest = 0.7 * np.sqrt(np.median(nearest))
+    longest = 4 * np.sqrt(max(norms.mean(), 1))
+    scales = [longest] + [s for s in longest / 2 ** np.arange(1, 12) if s > shortest]
+    fits = [_fit_kernel(np.exp(-squares / (2 * scale**2)), y) for scale in scales]
+    deviances, noises = map(np.array, zip(*fits, strict=True))  # (scale, level, output)
+    totals = deviances.min(axis=1).sum(axis=1)
+    # Few rows leave the noise in doubt, and too little does more harm than too much.
+    plausible = deviances < deviances.min(axis=(0, 1)) + 1
+    noise = np.where(plausible, noises, 0).max(axis=(0, 1)).mean()
+    return Smoothness(totals.min(), scales[totals.argmin()], noise)
+
+
+def find_waves(
+    x: np.ndarray, y: np.ndarray, limit: int
+) -> tuple[list[Wave], Smoothness]:
+    """Returns up to `limit` waves, and the smoothness of what they leave.
+
+    Args:
+        x: Scaled features, (rows, features), shuffled.
+        y: Scaled targets, (rows, outputs).
+        limit: The most waves to return.
+    """
+    without = measure_smoothness(x, y)
+    waves, rest = _pursue_waves(x, y.astype(float), limit)
+    if waves:
+        # Any bump has a spectrum, so waves must beat a smooth curve by their price.
+        beside = measure_smoothness(x, rest)
+        price = len(waves) * (1 + 2 * y.shape[1]) * np.log(min(len(y), KERNEL_ROWS))
+        if beside.deviance + price < without.deviance:
+            return waves, beside
+    return [], without
+
+
+def _fit_kernel(kernel: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the deviance and the noise variance for each level and each output."""
+    eigenvalues, basis = np.linalg.eigh(kernel)
+    variances = np.maximum(eigenvalues, 0) + _NOISE_TO_SIGNAL  # (level, row)
+    signals = (1 / variances) @ np.square(basis.T @ y) / len(y)
+    volumes = np.log(variances).sum(axis=1, keepdims=True)
+    return len(y) * np.log(signals + _TINY) + volumes, signals * _NOISE_TO_SIGNAL
+
+
+def _pursue_waves(
+    x: np.ndarray, y: np.ndarray, limit: int
+) -> tuple[list[Wave], np.ndarray]:
+    """Takes the periodogram's peaks in turn, while they stand out from the noise."""
+    rows = len(x)
+    cycles = (np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0) + 1) // 2
+    searched = np.flatnonzero(cycles > _MIN_CYCLES)[:_MAX_SEARCHED_COLUMNS]
+    if not limit or rows < 8 + 4 * len(searched) or not len(searched):
+        return [], y
+    x = x[:, searched].astype(float)
+    spans = np.ptp(x, axis=0)
+    places = ((x - x.min(axis=0)) / spans).T  # (column, row), from 0 to 1
+    degree = min(5, 1 + rows // (10 * len(searched)))
+    trends = [legendre.legvander(2 * place - 1, degree)[:, 1:] for place in places]
+    known = np.column_stack([np.ones(rows), *trends])
+    trend_count = known.shape[1]
+
+    waves: list[Wave] = []
+    weights = np.linalg.lstsq(known, y)[0]
+    while len(waves) < limit:
+        errors = y - known @ weights
+        peaks = map(_highest_peak, places, [errors] * len(places), cycles[searched])
+        (_, count), column = max((peak, column) for column, peak in enumerate(peaks))
+        angles = 2 * np.pi * count * places[column]
+        trial = np.column_stack([known, np.sin(angles), np.cos(angles)])
+        trial_weights = np.linalg.lstsq(trial, y)[0]
+        before, after = (
+            np.square(e).sum() + 1e-9 * rows
+            for e in (errors, y - trial @ trial_weights)
+        )
+        log_odds = (rows - trial.shape[1]) / 2 * np.log(before / after)
+        if log_odds < np.log(rows * len(searched)) + 8:  # One false alarm in 3,000.
+            break
+        known, weights = trial, trial_weights
+        waves.append(Wave(int(searched[column]), 2 * np.pi * count / spans[column]))
+    return waves, y - known[:, trend_count:] @ weights[trend_count:]
+
+
+def _highest_peak(
+    places: np.ndarray, errors: np.ndarray, max_cycles: int
+) -> tuple[float, float]:
+    """Returns the power of the strongest wave, and its cycles from place 0 to 1."""
+    bins = 2 ** int(np.ceil(np.log2(4 * max_cycles)))
+    cells = np.rint(places * bins).astype(int)
+    binned = [np.bincount(cells, output) for output in errors.T]
+    power = np.square(np.abs(np.fft.rfft(binned, bins * _STEPS_PER_CYCLE))).sum(axis=0)
+    first = _MIN_CYCLES * _STEPS_PER_CYCLE
+    step = first + np.argmax(power[first : max_cycles * _STEPS_PER_CYCLE])
+    return power[step], step / _STEPS_PER_CYCLE

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import kerakit as kk
+
+AWKWARD = r"_cost in $ \oops $"
+
+
+@pytest.fixture
+def ax():
+    axes = Figure(layout="constrained").subplots()
+    yield axes
+    axes.figure.draw_without_rendering()  # Text that was taken for maths fails here.
+
+
+def texts(items):
+    return [item.get_text() for item in items]
+
+
+def test_a_curve_runs_from_left_to_right_above_its_residuals(ax):
+    x, y = pd.DataFrame({AWKWARD: [3, 1, 2]}), pd.Series([9, 1, 5], name=AWKWARD)
+    assert kk.plots.curve(x, y, {AWKWARD: [9, 1, 4]}, ax) is ax
+    below = ax.figure.axes[1]
+    assert ax.lines[1].get_xydata().tolist() == [[1, 1], [2, 4], [3, 9]]
+    assert below.lines[1].get_xydata().tolist() == [[3, 0], [1, 0], [2, 1]]
+    assert below.get_xlabel() == ax.get_ylabel() == AWKWARD
+    assert texts(ax.get_legend().get_texts()) == ["data", AWKWARD]
+
+
+def test_a_function_is_drawn_between_the_rows(ax):
+    kk.plots.curve([0, 3], [0, 0], np.sin, ax, residuals=False)
+    x, y = ax.lines[1].get_data()
+    assert np.diff(x).max() < 0.01
+    np.testing.assert_allclose(y, np.sin(x))
+    assert len(ax.figure.axes) == 1
+
+
+def test_a_model_is_drawn_along_dates_with_a_gap(ax):
+    x = pd.DataFrame({"day": ["2024-01-01", "", "2024-03-01"]})
+    model = kk.CurveRegressor((4,))
+    model.adapt(x, [1, 2, 3])
+    days, values = kk.plots.curve(x, [1, 2, 3], model.predict, ax).lines[1].get_data()
+    assert (str(days[0])[:10], str(days[-2])[:10]) == ("2024-01-01", "2024-03-01")
+    assert values[0] == pytest.approx(model.predict(x)[0], abs=1e-5)
+
+
+def test_many_inputs_are_drawn_against_the_prediction(ax):
+    y = pd.DataFrame({"a": [1, 2], "b": [3, 4]})
+    kk.plots.curve(np.ones((2, 3)), y, [[1, 5], [2, 6]], ax)
+    assert ax.lines[1].get_xydata().tolist() == [[5, 3], [6, 4]]
+    assert texts(ax.get_legend().get_texts()) == ["a", "b", "perfect fit"]
+
+
+def test_predictions_that_would_broadcast_are_refused(ax):
+    with pytest.raises(ValueError, match=r"shape \(1, 2\)"):
+        kk.plots.curve([1, 2], [1, 2], [[1, 2]], ax)
+
+
+def test_bars_are_sorted_means_and_the_least_share_one(ax):
+    weights = pd.DataFrame([[0.1, 0.5, 0.1, 0.3], [0.1, 0.7, 0.1, 0.1]])
+    kk.plots.attention(weights.set_axis(["a", AWKWARD, "c", "d"], axis=1), ax, 3)
+    assert texts(ax.get_yticklabels()) == [AWKWARD, "d", "2 others"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([0.6, 0.2, 0.2])
+
+
+def test_importance_is_drawn_as_shares(ax):
+    table = pd.DataFrame({"attention": [0.2, 0.8, 0], "permutation": [1, 3, -0.1]})
+    kk.plots.importance(table, ax)
+    widths = [bar.get_width() for bar in ax.patches]
+    assert widths == pytest.approx([0.8, 0.2, 0, 0.75, 0.25, 0])
+    with pytest.raises(ValueError, match=r"plots\.importance"):
+        kk.plots.attention(table, ax)
