@@ -12,7 +12,6 @@ from kerakit.data.csv_rows import (
     guess_separator,
     is_value,
     is_word,
-    skip_lines,
     split_rows,
     take_sample,
     usual_width,
@@ -21,7 +20,7 @@ from kerakit.data.csv_rows import (
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?\W*?(?:\r|\n|$)', re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€£]|°[CF]?|[kcmµn]?[gmslVAWN]|k?Hz|min|\S+/\S+")
-_INDEX_NAME = re.compile(r"|row\.?names|unnamed: 0(\.\d+)?", re.IGNORECASE)
+_INDEX_NAME = re.compile(r"row\.?names|unnamed: 0(\.\d+)?", re.IGNORECASE)
 
 
 @dataclasses.dataclass
@@ -37,7 +36,7 @@ class Layout:
     sample: list[Row] = dataclasses.field(default_factory=list)  # The first data rows.
     header: Row | None = None
     names: list[Hashable] = dataclasses.field(default_factory=list)  # "" for none.
-    index_columns: int = 0  # How many of the first columns are a saved index.
+    index_columns: list[int] = dataclasses.field(default_factory=list)
 
     def is_comment(self, row: Row) -> bool:
         """Tells a comment from a row that starts with a colour or with #1."""
@@ -85,9 +84,8 @@ def guess_layout(
     skipped = skiprows or 0
     if told := _EXCEL_SEPARATOR.match(text):
         sep, skipped = sep or told[1], max(skipped, 1)
-    start = skip_lines(text, skipped)
-    sep = sep or guess_separator(text, comment, start, skipped + 1)
-    rows = take_sample(split_rows(text, sep, comment, start, skipped + 1))
+    sep = sep or guess_separator(text, comment, skipped + 1)
+    rows = take_sample(split_rows(text, sep, comment, skipped + 1))
     table = [row for row in rows if not row.is_remark]
     if not table:
         _refuse_empty()
@@ -270,7 +268,8 @@ def _below_header(rows: list[Row], layout: Layout) -> list[Row]:
     if len(rows) < 2 or any(map(is_value, rows[0].cells)):
         return rows
     words = layout.words_among_values(rows[0])
-    if any(words) and all(map(_UNIT.fullmatch, rows[0].filled)):
+    units = rows[0].filled
+    if all(map(_UNIT.fullmatch, units)) and (any(words) or set(units) == {"-"}):
         return rows[1:]
     if len(words) > 1 and all(words):
         raise ValueError(
@@ -308,10 +307,12 @@ def _name_columns(
     layout.names = found
     if index is None and header and names is None:
         saved = [bool(_INDEX_NAME.fullmatch(str(name))) for name in found]
+        saved[0] |= found[0] == ""
         saved[0] |= str(found[0]).lower() == "index" and _counts_rows(full)
-        layout.index_columns = saved.index(False) if False in saved else 0
-    else:
-        layout.index_columns = int(bool(index))
+        if not all(saved):
+            layout.index_columns = [i for i in range(len(found)) if saved[i]]
+    elif index:
+        layout.index_columns = [0]
 
 
 def _counts_rows(rows: list[Row]) -> bool:
@@ -326,4 +327,6 @@ def _has_row_names(header: Row, rows: list[Row]) -> bool:
     distinct = len({row.cells[0] for row in rows}) == len(rows)
     # Were every field quoted, the quotes would say nothing about the first.
     some_bare = any(row.text.count('"') < 2 * len(row.cells) for row in rows)
-    return _counts_rows(rows) or (quoted and distinct and some_bare)
+    # Under one bare name, 1,5 and 2,5 may as well have decimal commas.
+    counted = _counts_rows(rows) and (quoted or len(header.cells) > 1)
+    return counted or (quoted and distinct and some_bare)

@@ -5,21 +5,19 @@ import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
 from kerakit.arguments import check_integer, check_list
 from kerakit.data import cells
+from kerakit.data.csv_file import CsvFile
 from kerakit.data.csv_layout import Layout, guess_layout
 from kerakit.data.csv_rows import SPACES, is_word
 from kerakit.data.csv_table import data_rows, read_table
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
 Columns = str | int | Sequence[str | int]
-
-_BINARY = re.compile(r"[\x01-\x08\x0e-\x19]|\A[^\r\n]*\x00")
 
 
 def read_csv(
@@ -78,9 +76,9 @@ def read_csv(
         raise TypeError(
             f'`comment` must be a string, or "". Received: comment={comment!r}'
         )
-    text = _read_text(file, encoding)
+    contents = CsvFile(file, encoding)
     layout = guess_layout(
-        text,
+        contents.head,
         sep=_check_separator(sep),
         header=header,
         names=None if names is None else check_list("names", names, "strings"),
@@ -94,7 +92,7 @@ def read_csv(
     # With no evidence, 1.234 between semicolons must come as text, to be looked into.
     likely = marks or {"," if layout.sep == ";" else "."}
     table = read_table(
-        text, layout, min(likely) if len(likely) == 1 else None, kept, skipfooter
+        contents, layout, min(likely) if len(likely) == 1 else None, kept, skipfooter
     )
 
     for position in [p for p in columns if layout.names[p] == ""]:
@@ -114,7 +112,7 @@ def read_csv(
         column = table[position].rename(columns[position])
         if position in kept:
             return cells.parse_text(column).astype("category")
-        if column.dtype.kind in "if":
+        if column.dtype.kind in "ifM":
             return column
         sample = layout.column_sample(position)
         return cells.parse_column(
@@ -126,11 +124,12 @@ def read_csv(
     try:
         found = {columns[position]: convert(position) for position in inputs + targets}
     except cells.CellError as error:
-        row = next(islice(data_rows(text, layout), error.row, None))
+        row = next(islice(data_rows(contents.text, layout), error.row, None))
         raise ValueError(f"{error}, on line {row.line}") from None
     result = pd.DataFrame(found, index=table.index, copy=False)
-    if layout.index_columns and not _are_row_numbers(table[0]):
-        result.index = pd.Index(table[0].to_numpy())
+    for position in layout.index_columns[:1]:
+        if not _are_row_numbers(table[position]):
+            result.index = pd.Index(table[position].to_numpy())
     x, y = result.iloc[:, : len(inputs)], result.iloc[:, len(inputs) :]
     if target is None:
         return x
@@ -158,36 +157,12 @@ def _check_separator(sep: Any) -> str | None:
     )
 
 
-def _read_text(file: Any, encoding: str | None) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    if isinstance(file, str) and re.match(r"\w\w+://", file):
-        raise ValueError(
-            f"`file` must be a local file; download it first. Received: file={file!r}"
-        )
-    data = (
-        file.read() if hasattr(file, "read") else Path(file).expanduser().read_bytes()
-    )
-    if isinstance(data, bytes) and encoding:
-        data = data.decode(encoding)
-    # It goes by a byte-order mark, and else takes the first of these that fits.
-    encodings = ["utf-8", "cp1252", "latin-1"]
-    text = data and UnicodeDammit(data, user_encodings=encodings).unicode_markup
-    if _BINARY.search((text or "")[:4096]):
-        raise ValueError(
-            "`file` must be a text file, not a workbook, an archive or other binary "
-            "data. Save it as CSV or unpack it, or pass `encoding=` for UTF-16 without "
-            f"a byte-order mark. Received: {file}, which starts with {data[:8]!r}"
-        )
-    # Fixed-width exports pad with NUL, and joined files keep their byte-order marks.
-    return (text or "").replace("\0", "").replace("\ufeff", "")
-
-
 def _label_columns(layout: Layout) -> dict[int, Hashable]:
     """Returns a distinct label for each position, in the way that pandas does."""
     labels: dict[Hashable, int] = {}
-    for position in range(layout.index_columns, len(layout.names)):
-        name = layout.names[position]
+    for position, name in enumerate(layout.names):
+        if position in layout.index_columns:
+            continue
         if isinstance(name, str):
             name = unicodedata.normalize("NFC", name) or f"Unnamed: {position}"
         label, repeats = name, 0

@@ -5,7 +5,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from kerakit.data.cells import MISSING, is_boolean, is_date, is_number
@@ -14,13 +14,12 @@ SPACES = " "  # As a separator, any run of spaces and tabs.
 # On a tie the earlier one wins, since the later ones are more common inside cells.
 _SEPARATORS = ["\t", ";", ",", "|", SPACES]
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 5000
 
 
 class Row(NamedTuple):
     line: int  # Counted from 1, as editors do.
-    start: int  # Its offset in the file's text.
     text: str
     cells: list[str]
     after_gap: bool  # Whether an empty row comes before it.
@@ -39,6 +38,7 @@ class Row(NamedTuple):
         return f"{self.text.strip()[:80]!r} on line {self.line}"
 
 
+@functools.lru_cache(maxsize=_SAMPLE_CELLS)  # Each guess asks about the same cells.
 def is_value(cell: str) -> bool:
     """Tells a number, a date or a boolean, none of which is likely to be a name."""
     return is_number(cell) or is_boolean(cell) or is_date(cell)
@@ -48,11 +48,9 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_value(cell)
 
 
-def split_rows(
-    text: str, sep: str, comment: str, start: int = 0, line: int = 1
-) -> Iterator[Row]:
-    """Yields the rows that are not empty, from the offset `start` on `line`."""
-    matches = _LINE.finditer(text, start)
+def split_rows(text: str, sep: str, comment: str, line: int = 1) -> Iterator[Row]:
+    """Yields the rows that are not empty, from `line` on."""
+    matches = _LINE.finditer(text, skip_lines(text, line - 1))
     after_gap = False
     for match in matches:
         raw, length = match[0], 1
@@ -65,17 +63,14 @@ def split_rows(
             cells = raw.split(None if sep == SPACES else sep)
         cells = [cell.strip() for cell in cells]
         if any(cells):
-            yield Row(line, match.start(), raw, cells, after_gap, is_remark)
+            yield Row(line, raw, cells, after_gap, is_remark)
         after_gap = not any(cells)
         line += length
 
 
 def skip_lines(text: str, count: int) -> int:
     """Returns the offset that follows the first `count` lines."""
-    ends = (
-        match.end()
-        for _, match in zip(range(count), _LINE.finditer(text), strict=False)
-    )
+    ends = (match.end() for match in islice(_LINE.finditer(text), count))
     return max(ends, default=0)
 
 
@@ -103,12 +98,12 @@ def usual_width(rows: Iterable[Row]) -> int:
     return votes.most_common(1)[0][0]
 
 
-def guess_separator(text: str, comment: str, start: int, line: int) -> str:
+def guess_separator(text: str, comment: str, line: int) -> str:
     """Returns the separator that gives the most rows of one width."""
     scores = {}
     for sep in _SEPARATORS:
         try:
-            sample = take_sample(split_rows(text, sep, comment, start, line))
+            sample = take_sample(split_rows(text, sep, comment, line))
         except ValueError:  # Its quotes make no sense with this separator.
             continue
         if score := _score([row for row in sample if not row.is_remark], sep):
@@ -121,7 +116,7 @@ def guess_separator(text: str, comment: str, start: int, line: int) -> str:
         return SPACES  # 100,5 200,5
     tied = [sep for sep in tied if (sep == SPACES) == some_values]
     if tied and (best == "," or not some_values):
-        first = next(split_rows(text, best, comment, start, line))
+        first = next(split_rows(text, best, comment, line))
         raise ValueError(
             f"The cells may be separated by {best!r} or by {tied[0]!r}. Pass `sep=` to "
             f"say which. Received: {first}"

@@ -1,15 +1,23 @@
 """Reads the rows of a CSV file whose layout is known, with the C parser of pandas."""
 
 import csv
+import functools
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from kerakit.data.cells import MISSING, is_code, is_number, parse_numbers
+from kerakit.data.cells import (
+    MISSING,
+    is_code,
+    is_number,
+    parse_numbers,
+)
+from kerakit.data.csv_file import Body, CsvFile
 from kerakit.data.csv_layout import Layout
 from kerakit.data.csv_rows import SPACES, Row, is_value, is_word, split_rows
 
@@ -19,11 +27,13 @@ _MISSING_SPELLINGS = sorted(
 _NOTE = re.compile(r"(sources?|notes?) ?:|```", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _MEAN = re.compile(r"(average|mean):?", re.IGNORECASE)
+_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
+_BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
 _SHORT_FILE = 20_000  # Characters. Checking each of so few rows costs nothing.
 
 
 def read_table(
-    text: str,
+    file: CsvFile,
     layout: Layout,
     decimal: str | None,
     as_text: list[int],
@@ -31,21 +41,34 @@ def read_table(
 ) -> pd.DataFrame:
     """Returns the data rows, in columns that are labelled by position.
 
-    A column of plain numbers with the `decimal` mark comes as numbers, unless it is
-    in `as_text`. Every other column comes as the text that was written.
+    Plain numbers with the `decimal` mark come as numbers, and ISO dates as dates,
+    unless their column is in `as_text`. All else comes as the text that was written.
     """
-
-    def parse(body: bytes, sep: str, width: int) -> pd.DataFrame:
-        return _parse(body, sep, width, layout, decimal, as_text)
-
-    if not skipfooter and _looks_regular(text, layout):
-        body = text[layout.sample[0].start :].encode()
-        try:
-            table = parse(body, layout.sep, max(layout.width, len(layout.names)))
+    parse = functools.partial(_parse, layout=layout, decimal=decimal, as_text=as_text)
+    first = layout.sample[0]
+    if (
+        len(file.head) > _SHORT_FILE
+        and not skipfooter
+        and not first.text.endswith("\r")
+    ):
+        for body in file.bodies(first.line):
+            if _has_other_lines(body, layout):
+                break
+            try:
+                table = parse(body, layout.sep, max(layout.width, len(layout.names)))
+            except UnicodeDecodeError:
+                continue
+            except pd.errors.ParserError:
+                break
             if _is_regular(table, body, layout):
                 return table
-        except pd.errors.ParserError:
-            pass  # Going row by row either mends the file or names the line at fault.
+            break
+    # Going row by row is slower, but mends the file or names the line at fault.
+    return parse(_tidy(file.text, layout, skipfooter), "\t", len(layout.names))
+
+
+def _tidy(text: str, layout: Layout, skipfooter: int | None) -> Body:
+    """Returns the data rows alone, separated by tabs."""
     rows = list(data_rows(text, layout))
     width = len(layout.names)
     if skipfooter is None:
@@ -63,101 +86,120 @@ def read_table(
         if len(row.cells) < width or any(row.cells[width:]):
             layout.refuse_width(row, width)
         writer.writerow(row.cells[:width])
-    return parse(tidy.getvalue().encode(), "\t", width)
+    return Body(tidy.getvalue().encode())
 
 
 def data_rows(text: str, layout: Layout) -> Iterator[Row]:
     """Yields the rows below the header, without comments and repeats of the header."""
     first = layout.sample[0]
     header = layout.header and layout.header.cells
-    for row in split_rows(text, layout.sep, layout.comment, first.start, first.line):
+    for row in split_rows(text, layout.sep, layout.comment, first.line):
         if row.cells != header and not layout.is_comment(row):
             yield row
 
 
-def _looks_regular(text: str, layout: Layout) -> bool:
-    """Tells a long file that seems to hold nothing but data below its header."""
-    first = layout.sample[0]
-    if len(text) < _SHORT_FILE or first.text.endswith("\r"):
-        return False
-    if len(first.cells) != layout.width:
-        return False  # pandas holds the other rows to the width of the first.
-    if layout.comment and text.find(layout.comment, first.start) >= 0:
-        for match in re.finditer(
-            rf"\n{re.escape(layout.comment)}.*", text[first.start :]
-        ):
-            line = match[0][1:].replace('"', "")
-            if any(
-                map(layout.is_comment, split_rows(line, layout.sep, layout.comment))
-            ):
-                return False
-    if layout.header and text.find(layout.header.text.strip("\r\n"), first.start) >= 0:
-        return False
-    end = text[-_SHORT_FILE:].rstrip().rpartition("\n")[2].replace('"', "")
-    return not any(
-        _is_note(row._replace(after_gap=True), layout) or _summary_label(row)
-        for row in split_rows(end, layout.sep, "")
+def _has_other_lines(body: Body, layout: Layout) -> bool:
+    """Tells whether there are comments among the rows, or a footer below them."""
+
+    def split(line: bytes) -> Iterator[Row]:
+        text = line.decode(errors="replace").replace('"', "")
+        return split_rows(text, layout.sep, layout.comment)
+
+    mark = layout.comment.encode()
+    if mark and body.data.find(mark, body.start) >= 0:
+        marked = re.compile(rb"\n( *%b.*)" % re.escape(mark))
+        for match in marked.finditer(body.data, body.start):
+            if any(map(layout.is_comment, split(match[1]))):
+                return True
+    return any(
+        _is_note(row, layout, set_apart=True) or _summary_label(row)
+        for row in split(body.data[-_SHORT_FILE:].rstrip().rpartition(b"\n")[2])
     )
 
 
-def _is_regular(table: pd.DataFrame, body: bytes, layout: Layout) -> bool:
-    """Tells whether no row was empty, short or long, which pandas lets pass."""
+def _is_regular(table: pd.DataFrame, body: Body, layout: Layout) -> bool:
+    """Tells whether no row was empty, short, long or a header, as pandas may allow."""
     width = len(layout.names)
-    if table.iloc[:, width:].notna().to_numpy().any():
+    if any(table[i].notna().any() for i in table.columns[width:]):
         return False
-    blank_ends = table.iloc[:, width - 1].isna()
-    if not blank_ends.any():
-        return True
-    if layout.sep == SPACES or table[blank_ends].isna().all(axis=1).any():
+    if table[0].hasnans and table[table[0].isna()].isna().all(axis=1).any():
         return False
-    codes = np.frombuffer(body, dtype=np.uint8)
-    separators = codes == ord(layout.sep)
-    if b'"' in body:
-        separators &= ~np.logical_xor.accumulate(codes == ord('"'))
-    return np.count_nonzero(separators) == len(table) * (table.shape[1] - 1)
+    if layout.header:
+        names = zip(layout.header.cells, table.dtypes, strict=False)
+        ruled_out = any(is_word(name) and dtype.kind in "ifM" for name, dtype in names)
+        header = layout.header.text.strip("\r\n").encode()
+        if not ruled_out and body.data.find(header, body.start) >= 0:
+            return False
+    expected = table.size if layout.sep == SPACES else table.size - len(table)
+    return _count_separators(body, layout.sep) == expected
+
+
+def _count_separators(body: Body, sep: str) -> int:
+    """Counts those outside quotes. For spaces, it counts the cells instead."""
+    data = np.frombuffer(body.data, dtype=np.uint8, offset=body.start)
+    has_quotes = body.data.find(b'"', body.start) >= 0
+    count, in_quotes, after_space = 0, False, True
+    for start in range(0, len(data), _BLOCK_BYTES):
+        block = data[start : start + _BLOCK_BYTES]
+        found = block <= ord(" ") if sep == SPACES else block == ord(sep)
+        if has_quotes:
+            quoted = np.logical_xor.accumulate(block == ord('"')) ^ in_quotes
+            found, in_quotes = found & ~quoted, quoted[-1]
+        if sep == SPACES:
+            found, after_space = np.append(after_space, found[:-1]) & ~found, found[-1]
+        count += int(np.count_nonzero(found))
+    return count
 
 
 def _parse(
-    body: bytes,
+    body: Body,
     sep: str,
     width: int,
     layout: Layout,
     decimal: str | None,
     as_text: list[int],
 ) -> pd.DataFrame:
-    def read(kinds: dict[int, Any], **options: Any) -> pd.DataFrame:
-        return pd.read_csv(
-            io.BytesIO(body),
-            sep=r"\s+" if sep == SPACES else sep,
-            header=None,
-            names=range(width),
-            dtype=kinds,
-            decimal=decimal or ".",
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values={
-                i: [""] if i in kinds else _MISSING_SPELLINGS for i in range(width)
-            },
-            low_memory=False,  # Or else one column could mix numbers and text.
-            **options,
-        )
+    def read(texts: dict[int, str], dates: list[int]) -> pd.DataFrame:
+        missing = {i: [""] if i in texts else _MISSING_SPELLINGS for i in range(width)}
+        # A column of mixed types is read again below.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return body.read(
+                sep=r"\s+" if sep == SPACES else sep,
+                header=None,
+                names=range(width),
+                dtype=texts or None,
+                decimal=decimal or ".",
+                parse_dates=dates,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=missing,
+            )
 
-    samples = [layout.column_sample(i) for i in range(width)]
-    kinds = {
-        # Categories are quicker only where there are few of them.
-        i: "category" if 2 * len(set(cells)) < len(cells) else object
-        for i, cells in enumerate(samples)
-        if i in as_text or not _are_plain_numbers(cells, decimal)
-    }
-    table = read(kinds)
+    samples = {i: layout.column_sample(i) for i in range(width)}
+    texts, dates = {}, []
+    for i, cells in samples.items():
+        if i not in as_text and cells and _is_iso_date(cells[0]):
+            dates.append(i)
+        elif i in as_text or not _are_plain_numbers(cells, decimal):
+            # Categories are quicker only where there are few of them.
+            texts[i] = "category" if 2 * len(set(cells)) < len(cells) else "str"
+    table = read(texts, dates)
+    if not isinstance(table.index, pd.RangeIndex):  # It took a long row for an index.
+        raise pd.errors.ParserError
     surprises = [
-        i
-        for i in range(width)
-        if i not in kinds and _may_be_misread(table[i], samples[i])
+        i for i in samples if i not in texts and _may_be_misread(table[i], samples[i])
     ]
     if surprises:
-        table[surprises] = read(dict.fromkeys(surprises, object), usecols=surprises)
+        dates = [i for i in dates if i not in surprises]
+        table = read(texts | dict.fromkeys(surprises, "str"), dates)
     return table
+
+
+def _is_iso_date(cell: str) -> bool:
+    """Tells a date that pandas reads quickly, and holds the rest of its column to."""
+    if not _ISO_DATE.fullmatch(cell):
+        return False
+    return pd.notna(pd.to_datetime(cell, format="ISO8601", errors="coerce"))
 
 
 def _are_plain_numbers(cells: list[str], decimal: str | None) -> bool:
@@ -168,11 +210,13 @@ def _are_plain_numbers(cells: list[str], decimal: str | None) -> bool:
 
 
 def _may_be_misread(column: pd.Series, sample: list[str]) -> bool:
-    """Tells whether a column that began with numbers went on with text or codes."""
+    """Tells whether a column that began with values went on with text or codes."""
+    if column.dtype.kind == "M":  # pandas reads "today" as the present instant.
+        return column.dt.microsecond.max() > 0
     if column.dtype.kind not in "if":
         return True
     # After 10115 and 20095, a smaller number may have been written as 08123.
-    lengths = {len(cell) if cell.isdigit() else 0 for cell in sample if is_number(cell)}
+    lengths = {len(cell) if cell.isdigit() else 0 for cell in sample if is_value(cell)}
     length = lengths.pop() if len(lengths) == 1 else 0
     return length > 1 and column.min() < 10 ** (length - 1)
 
@@ -180,36 +224,33 @@ def _may_be_misread(column: pd.Series, sample: list[str]) -> bool:
 def _drop_footer(rows: list[Row], layout: Layout) -> None:
     """Removes the notes and the totals from the end of `rows`."""
     while len(rows) > 1:
-        # The lines of a note that follows a gap are all set apart by it.
-        block = next(
-            (row for row in reversed(rows) if row.after_gap or len(row.filled) > 1),
-            rows[0],
-        )
-        last = rows[-1]._replace(
-            after_gap=block.after_gap and (block is rows[-1] or len(block.filled) == 1)
-        )
-        if not _is_note(last, layout) and not _is_summary(rows, layout):
+        # A gap sets apart every line of the note that follows it.
+        note = takewhile(lambda row: len(row.filled) == 1, reversed(rows))
+        set_apart = any(row.after_gap for row in note)
+        if not _is_note(rows[-1], layout, set_apart) and not _is_summary(rows, layout):
             return
         rows.pop()
 
 
-def _is_note(row: Row, layout: Layout) -> bool:
+def _is_note(row: Row, layout: Layout, set_apart: bool) -> bool:
+    """Tells a last line of prose from a row of data with blank or faulty cells."""
     first = row.cells[0]
-    if _NOTE.match(first):
-        return (
-            layout.holds_values[0]
-            or not any(map(is_value, row.cells[1:]))
-            or len(row.cells) != layout.width
-        )
-    if not is_word(first) or layout.width == 1:
-        return False
+    is_full = len(row.cells) == layout.width
     has_values = any(map(is_value, row.cells))
+    if _NOTE.match(first):
+        return layout.holds_values[0] or not (is_full and has_values)
+    if not is_word(first) or first[0].isdigit() or layout.width == 1:
+        return False
+    spaces = row.text.strip().count(" ")
     if layout.holds_values[0]:
-        is_prose = not any(map(str.isdigit, first[:2]))
-        return is_prose and (not has_values or len(row.cells) != layout.width)
-    is_sentence = len(row.cells) == 1 and first.count(" ") >= 3
-    set_apart = row.after_gap or first.startswith(("*", "©")) or is_sentence
-    return set_apart and len(row.filled) == 1
+        if is_full:
+            return not has_values and (len(row.filled) == 1 or " " in first)
+        return not has_values or spaces >= max(2, layout.width)
+    if len(row.filled) > 1:
+        return False
+    if is_full:
+        return first[0] in "*©" or (set_apart and spaces >= 2)
+    return first[0] in "*©" or set_apart or spaces >= 3
 
 
 def _summary_label(row: Row) -> Callable[[pd.Series], float] | None:
