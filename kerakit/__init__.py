@@ -1,4 +1,4 @@
-"""kerakit: planners, curve fitting and callbacks for Keras 3."""
+"""kerakit: planners, curve fitting, feature attention and callbacks for Keras 3."""
 
 from kerakit import callbacks, decoding, layers, losses, plots, worlds
 from kerakit.data.csv_reader import read_csv
@@ -9,7 +9,7 @@ from kerakit.models.curve_regressor import CurveRegressor
 from kerakit.models.seq2seq_planner import Seq2SeqPlanner
 from kerakit.worlds import GridWorld
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AttentionClassifier",

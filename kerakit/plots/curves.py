@@ -78,7 +78,8 @@ def curve(
         for output, label in enumerate(targets.labels):
             style: dict[str, Any] = {"color": next(colours), "label": str(name)}
             if outputs > 1:
-                style["label"] = f"{label}: {name}" if len(fits) > 1 else str(label)
+                target = label if targets.names else f"output {label}"
+                style["label"] = f"{target}: {name}" if len(fits) > 1 else target
             place = inputs.columns[0] if along_x else predicted[:, output]
             if outputs > 1 or not along_x:
                 marks = ax.plot(place, actual[:, output], **dots, **style)
@@ -130,9 +131,16 @@ def _trace(fit: Any, inputs: Table, predicted: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _add_panel(ax: "Axes") -> "Axes":
-    from mpl_toolkits.axes_grid1 import make_axes_locatable
-
-    below = make_axes_locatable(ax).append_axes("bottom", "33%", pad=0.15, sharex=ax)
+    """Gives the lowest quarter of the axes' place to new axes."""
+    place = ax.get_subplotspec()
+    if place is None:
+        raise ValueError(
+            "The residuals need an `ax` that is a subplot; or pass `residuals=False`. "
+            "Received: axes with no place in a grid"
+        )
+    grid = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.08)
+    ax.set_subplotspec(grid[0])
+    below = ax.figure.add_subplot(grid[1], sharex=ax)
     below.axhline(0, color="0.35", linewidth=1)
     below.set_ylabel("residual")
     ax.tick_params(labelbottom=False)

@@ -42,11 +42,14 @@ class Backend(ABC):
         return stream
 
     @abstractmethod
-    def compile(self, function: Function) -> Function:
-        """Compiles a function that reads the model's weights, for one input shape."""
+    def compile(self, function: Function, hastily: bool = False) -> Function:
+        """Compiles a function that reads the model's weights, for one input shape.
+
+        `hastily` is for one that will seldom run: it compiles sooner, and runs slower.
+        """
 
     @abstractmethod
-    def compile_block(self, training: bool) -> Function:
+    def compile_block(self, training: bool, hastily: bool) -> Function:
         """Compiles `(batches, count) -> logs`, a loop over stacked batches."""
 
     def as_train_function(self, run: Callable[[], Any]) -> Function:
@@ -88,7 +91,7 @@ class TensorFlow(Backend):
             dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
         return dataset.prefetch(2)
 
-    def compile(self, function: Function) -> Function:
+    def compile(self, function: Function, hastily: bool = False) -> Function:
         import tensorflow as tf
 
         if self.model.run_eagerly:
@@ -104,13 +107,13 @@ class TensorFlow(Backend):
                 concrete = tf.function(
                     lambda *flat: function(*tf.nest.pack_sequence_as(nest, flat)),
                     autograph=False,
-                    jit_compile=self.model.jit_compile,
+                    jit_compile=self.model.jit_compile and not hastily,
                 ).get_concrete_function(*tensors)
             return concrete(*tensors)
 
         return call
 
-    def compile_block(self, training: bool) -> Function:
+    def compile_block(self, training: bool, hastily: bool) -> Function:
         step = self.model.train_step if training else self.model.test_step
 
         def take_step(batch: Any, state: Any) -> Any:
@@ -121,21 +124,21 @@ class TensorFlow(Backend):
             _loop(take_step, batches, count, 0)
             return self.model.get_metrics_result()
 
-        return self.compile(run_block)
+        return self.compile(run_block, hastily)
 
 
 class Jax(Backend):
-    def compile(self, function: Function) -> Function:
+    def compile(self, function: Function, hastily: bool = False) -> Function:
         variables = self.model.variables
 
         def pure(values: list[Any], *arguments: Any) -> Any:
             with keras.StatelessScope(list(zip(variables, values, strict=True))):
                 return function(*arguments)
 
-        jitted = self._jit(pure)
+        jitted = self._jit(pure, hastily)
         return lambda *arguments: jitted([v.value for v in variables], *arguments)
 
-    def compile_block(self, training: bool) -> Function:
+    def compile_block(self, training: bool, hastily: bool) -> Function:
         step = self.model.train_step if training else self.model.test_step
         variables = self._state_variables(training)
 
@@ -145,7 +148,7 @@ class Jax(Backend):
                 return self.model.get_metrics_result(), state
 
         # The state is not donated, so that it survives Ctrl-C.
-        jitted = self._jit(pure)
+        jitted = self._jit(pure, hastily)
 
         def run_block(batches: Any, count: Any) -> Any:
             logs, state = jitted(_read(variables), batches, count)
@@ -173,11 +176,12 @@ class Jax(Backend):
             model.metrics_variables,
         )
 
-    def _jit(self, function: Function) -> Function:
+    def _jit(self, function: Function, hastily: bool) -> Function:
         import jax
 
         if self.model.jit_compile:
-            return jax.jit(function)
+            options = {"xla_backend_optimization_level": 0} if hastily else None
+            return jax.jit(function, compiler_options=options)
         return jax.disable_jit()(_on_tensors(function))
 
 
@@ -185,12 +189,12 @@ class Torch(Backend):
     def prefers_jit(self) -> bool:
         return False
 
-    def compile(self, function: Function) -> Function:
+    def compile(self, function: Function, hastily: bool = False) -> Function:
         import torch
 
         return torch.no_grad()(_on_tensors(function))
 
-    def compile_block(self, training: bool) -> Function:
+    def compile_block(self, training: bool, hastily: bool) -> Function:
         import torch
 
         step = self.model.train_step if training else self.model.test_step

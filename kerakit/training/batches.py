@@ -64,7 +64,7 @@ class Batches(keras.utils.PyDataset):
         whole: bool = False,
     ) -> None:
         super().__init__()
-        self.batch_size = batch_size
+        self.batch_size = min(batch_size, len(rows))
         self.seed = seed
         self.whole = whole
         self._count = (math.floor if whole else math.ceil)(len(rows) / batch_size)
@@ -91,7 +91,7 @@ class Batches(keras.utils.PyDataset):
         """Returns pass after pass over the rows, from the `position`-th batch on."""
         first_pass, skipped = divmod(position, len(self))
         passes = map(self._one_pass, itertools.count(first_pass))
-        cursor = Cursor(itertools.chain.from_iterable(passes))
+        cursor = Cursor(itertools.chain.from_iterable(passes), self.batch_size)
         cursor.skip(skipped)
         return cursor
 
@@ -116,7 +116,8 @@ class Batches(keras.utils.PyDataset):
 class Cursor:
     """Reads blocks from an endless series of runs."""
 
-    def __init__(self, runs: Iterator[Run]) -> None:
+    def __init__(self, runs: Iterator[Run], batch_size: int) -> None:
+        self.batch_size = batch_size
         self._runs = runs
         self._bucket, self._indices = next(runs)
 

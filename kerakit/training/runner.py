@@ -1,6 +1,7 @@
 """Runs a model's compiled functions, and remembers each by its input shapes."""
 
 import time
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -15,6 +16,8 @@ Logs = dict[str, Any]
 
 # Python sees Ctrl-C only between blocks.
 _BLOCK_SECONDS = 0.2
+# A short last batch runs once an epoch, so it is slow to repay a full compilation.
+_HASTY_CALLS = 200
 
 
 class Runner:
@@ -28,6 +31,7 @@ class Runner:
         self._has_metrics_built = False
         self._trainable: list[int] = []
         self._functions: dict[Hashable, Function] = {}
+        self._calls: Counter[Hashable] = Counter()
         self._block_limits: dict[Hashable, int] = {}
 
     def call(self, name: Hashable, function: Function, *arrays: Any) -> Any:
@@ -77,9 +81,14 @@ class Runner:
             block = np.zeros((bucket.capacity(indices.shape[1]), indices.shape[1]), int)
             block[: len(indices)] = indices
             batches = bucket.take(block)
-            key = (training, _signature(batches))
+            shape = (training, _signature(batches))
+            self._calls[shape] += 1
+            is_short = indices.shape[1] < cursor.batch_size
+            hastily = is_short and self._calls[shape] <= _HASTY_CALLS
+            hastily &= not self.model.codec.pads  # Their loops would crawl.
+            key = (shape, hastily)
             if key not in self._functions:
-                self._functions[key] = self.backend.compile_block(training)
+                self._functions[key] = self.backend.compile_block(training, hastily)
 
             count = min(len(indices), self._block_limits.get(key, 1))
             start = time.perf_counter()
