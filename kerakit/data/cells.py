@@ -135,6 +135,11 @@ def parse_text(column: pd.Series) -> pd.Series:
     return _Cells(column).text().astype("str")
 
 
+def loose_name(name: object) -> str:
+    """Returns one spelling for a column's name, whatever its case and its spacing."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+
 def is_number(cell: str) -> bool:
     return any(_split_number(cell, decimal) for decimal in ".,")
 

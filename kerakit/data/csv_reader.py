@@ -175,10 +175,6 @@ def _label_columns(layout: Layout) -> dict[int, Hashable]:
 
 def _select(argument: str, wanted: Any, columns: dict[int, Hashable]) -> list[int]:
     """Returns the positions in the file of the columns that an argument asks for."""
-
-    def loosely(name: Hashable) -> str:
-        return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
-
     if wanted is None:
         return []
     single = pd.api.types.is_scalar(wanted)
@@ -187,7 +183,11 @@ def _select(argument: str, wanted: Any, columns: dict[int, Hashable]) -> list[in
         found = []
         if isinstance(key, str):
             found = [p for p, name in columns.items() if name == key]
-            found = found or [p for p in columns if loosely(columns[p]) == loosely(key)]
+            found = found or [
+                p
+                for p in columns
+                if cells.loose_name(columns[p]) == cells.loose_name(key)
+            ]
         elif pd.api.types.is_integer(key) and -len(columns) <= key < len(columns):
             found = [list(columns)[key]]
         if len(found) != 1 or found[0] in positions:

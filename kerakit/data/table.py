@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from kerakit.data.cells import loose_name
+
 MAX_COLUMNS = 20_000
 
 #: Turns a column as the user gave it, and its label for errors, into an array.
@@ -121,11 +123,13 @@ def _find(wanted: list[str], given: list[str], argument: str) -> list[int]:
     places: dict[str, list[int]] = {}
     known = set(wanted)
     for position, name in enumerate(given):
-        places.setdefault(name if name in known else _loose(name), []).append(position)
+        places.setdefault(name if name in known else loose_name(name), []).append(
+            position
+        )
     positions = []
     for name in wanted:
         found = places.pop(name, None) or (
-            _loose(name) not in known and places.pop(_loose(name), None)
+            loose_name(name) not in known and places.pop(loose_name(name), None)
         )
         if not found:
             raise ValueError(
@@ -136,10 +140,6 @@ def _find(wanted: list[str], given: list[str], argument: str) -> list[int]:
             raise _repeated_names([given[position] for position in found], argument)
         positions += found
     return positions
-
-
-def _loose(name: str) -> str:
-    return name.strip().casefold()
 
 
 def _repeated_names(names: list[str], argument: str) -> ValueError:
