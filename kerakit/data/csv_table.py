@@ -181,8 +181,7 @@ def _parse(
         if i not in as_text and cells and _is_iso_date(cells[0]):
             dates.append(i)
         elif i in as_text or not _are_plain_numbers(cells, decimal):
-            # Categories are quicker only where there are few of them.
-            texts[i] = "category" if 2 * len(set(cells)) < len(cells) else "str"
+            texts[i] = "str"  # As "category", pandas would turn 007 into 7.
     table = read(texts, dates)
     if not isinstance(table.index, pd.RangeIndex):  # It took a long row for an index.
         raise pd.errors.ParserError

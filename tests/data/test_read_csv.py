@@ -225,6 +225,14 @@ def test_a_file_long_enough_for_pandas_to_open_by_itself(tmp_path, sep, encoding
     assert x.iloc[-1].tolist() == [pd.Timestamp("2024-03-04"), -1.5, "Köln"]
 
 
+@pytest.mark.parametrize("repeats", [5, LONG])
+def test_codes_that_repeat_stay_as_written(repeats):
+    assert read("zip,y\n" + "08123,1\n10115,2\n" * repeats)["zip"][0] == "08123"
+    for codes in [["3.1", "3.10"], ["007", "7"], ["TRUE", "true"]]:
+        text = "v,y\n" + "".join(f"{code},1\n" for code in codes) * repeats
+        assert read(text, categorical="v")["v"] == codes * repeats
+
+
 CELLS = [
     st.floats(allow_nan=False, allow_infinity=False),
     st.integers(-(10**9), 10**9),
