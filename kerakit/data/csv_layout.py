@@ -30,9 +30,8 @@ class Layout:
     sep: str
     comment: str
     width: int  # The number of fields in most rows, with any blank ones at the end.
-    holds_values: list[
-        bool
-    ]  # Whether each column is mostly numbers, dates or booleans.
+    # Whether each column is mostly numbers, dates or booleans.
+    holds_values: list[bool]
     sample: list[Row] = dataclasses.field(default_factory=list)  # The first data rows.
     header: Row | None = None
     names: list[Hashable] = dataclasses.field(default_factory=list)  # "" for none.
@@ -141,23 +140,25 @@ def _count_titles(rows: list[Row], layout: Layout, header: bool | None) -> int:
         full = (i for i, row in enumerate(rows) if len(row.filled) >= least)
         return next(full, 0)
     above = rows[: next((i for i, r in enumerate(rows) if _is_data(r, layout)), 0)]
+    least = min(2, width - 1, rows[len(above)].extent)
     naming = [
         i
         for i, row in enumerate(above)
-        if len(row.filled) >= min(2, width - 1, rows[len(above)].extent)
-        and not row.filled[0].endswith(":")
-        and not any(map(is_value, row.cells))
+        if len(row.filled) >= least and _may_name_columns(row, layout)
     ]
     if naming and header is not False:
         # The header is the fullest row. Of equals it is the first of the last block.
-        def rank(i: int) -> tuple[bool, int, int]:
+        def rank(i: int) -> tuple[bool, int, bool, int]:
             row = above[i]
             fits = len(row.cells) >= width - 1 and row.extent <= width
             block = sum(other.after_gap for other in above[: i + 1])
-            return fits, len(row.filled) if fits else i, block
+            is_label = row.filled[0].endswith(":")
+            return fits, _count_names(row) if fits else i, not is_label, block
 
         best = max(naming, key=rank)
-        if not _is_title(above[best], rows[best + 1], layout):
+        row, below = rows[best : best + 2]
+        tops_table = _count_names(row) == width > 1 and not below.after_gap
+        if tops_table or not _is_title(row, below, layout):
             return best
     # Without a header, a row with blank cells may well be data.
     titles = (_is_title(row, below, layout) for row, below in pairwise(rows))
@@ -165,6 +166,20 @@ def _count_titles(rows: list[Row], layout: Layout, header: bool | None) -> int:
         (i for i, title in enumerate(titles) if not title or i == len(above)),
         len(above),
     )
+
+
+def _count_names(row: Row) -> int:
+    """Counts the filled cells, and the blank one above a saved index."""
+    return len(row.filled) + (not row.cells[0])
+
+
+def _may_name_columns(row: Row, layout: Layout) -> bool:
+    """Tells a row of names from `Author:,Al,,` and from data such as `Al,Oslo,NA`."""
+    if any(map(is_value, row.cells)):
+        return False
+    if row.filled[0].endswith(":"):
+        return _count_names(row) == layout.width
+    return len(row.cells) != layout.width or any(layout.words_among_values(row))
 
 
 def _is_data(row: Row, layout: Layout) -> bool:

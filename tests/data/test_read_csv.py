@@ -50,6 +50,7 @@ def test_the_target_and_the_features(tmp_path):
         "# made today\n# x y\n1.5 3\n2.5 4\n",
         "#x,y\n1.5,3\n2.5,4\n",
         "x,y\n(m),(s)\n1.5,3\n2.5,4\n",
+        "Author:,Al\nx,y\n1.5,3\n2.5,4\n",
         "Size,\nx,y\n1.5,3\n2.5,4\n",
         "x,y\n-,-\n1.5,3\n2.5,4\n",
         "x,y,rownames\n1.5,3,1\n2.5,4,2\n",
@@ -231,6 +232,16 @@ def test_codes_that_repeat_stay_as_written(repeats):
     for codes in [["3.1", "3.10"], ["007", "7"], ["TRUE", "true"]]:
         text = "v,y\n" + "".join(f"{code},1\n" for code in codes) * repeats
         assert read(text, categorical="v")["v"] == codes * repeats
+
+
+@pytest.mark.parametrize("header", [None, True])
+def test_the_header_is_not_taken_for_a_title(header):
+    for missing in ["NA", "NaN", ""]:
+        text = f'"","city","n"\n"al","Oslo",{missing}\n"bo","Bern",1\n"cy","Rome",2'
+        expected = {"city": ["Oslo", "Bern", "Rome"], "n": [None, 1, 2]}
+        assert read(text, header=header) == expected
+    expected = {"Name:": ["Al", "Bo"], "Age": [3, 5], "n": [4, 6]}
+    assert read("Name:,Age,n\nAl,3,4\nBo,5,6", header=header) == expected
 
 
 CELLS = [
