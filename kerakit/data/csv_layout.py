@@ -18,7 +18,7 @@ from kerakit.data.csv_rows import (
 )
 
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?\W*?(?:\r|\n|$)', re.IGNORECASE)
-_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|###+")
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€£]|°[CF]?|[kcmµn]?[gmslVAWN]|k?Hz|min|\S+/\S+")
 _INDEX_NAME = re.compile(r"row\.?names|unnamed: 0(\.\d+)?", re.IGNORECASE)
 
@@ -29,6 +29,7 @@ class Layout:
 
     sep: str
     comment: str
+    comment_is_given: bool  # If so, no line that starts with it is data.
     width: int  # The number of fields in most rows, with any blank ones at the end.
     # Whether each column is mostly numbers, dates or booleans.
     holds_values: list[bool]
@@ -41,11 +42,28 @@ class Layout:
         """Tells a comment from a row that starts with a colour or with #1."""
         if not self.comment or not row.text.lstrip().startswith(self.comment):
             return False
-        if row.is_remark or len(row.cells) != self.width:
-            return not (
-                len(row.cells) > 1 and self._has_data(row) and not row.is_remark
+        if row.is_remark or self.comment_is_given:
+            return True
+        is_full = len(row.cells) == self.width
+        if self.holds_values[0]:
+            is_data = is_full and bool(_SPREADSHEET_ERROR.fullmatch(row.cells[0]))
+        else:
+            is_data = is_full or any(map(is_value, row.cells[1:]))
+        return not is_data
+
+    def check_remark(self, row: Row) -> None:
+        """Refuses a remark inside the table that would also do as one of its rows."""
+        if (
+            row.is_remark
+            and not self.comment_is_given
+            and len(row.cells) == self.width
+            and len(row.filled) >= min(2, self.width)
+            and not any(self.words_among_values(row))
+        ):
+            raise ValueError(
+                'This line may be a comment or a row of data. Pass `comment="#"` to '
+                f'skip such lines, or `comment=""` to keep them. Received: {row}'
             )
-        return self.holds_values[0] and not _SPREADSHEET_ERROR.fullmatch(row.cells[0])
 
     def column_sample(self, position: int) -> list[str]:
         return [row.cells[position] for row in self.sample if position < len(row.cells)]
@@ -65,9 +83,6 @@ class Layout:
             f"Received: {names} columns{source}, but {fields} fields in {row}"
         )
 
-    def _has_data(self, row: Row) -> bool:
-        return not self.holds_values[0] and any(map(is_value, row.cells[1:]))
-
 
 def guess_layout(
     text: str,
@@ -77,10 +92,12 @@ def guess_layout(
     names: list[Hashable] | None,
     index: bool | None,
     skiprows: int | None,
-    comment: str,
+    comment: str | None,
 ) -> Layout:
     """Returns the layout of `text`. The arguments are those of `read_csv`."""
     skipped = skiprows or 0
+    comment_is_given = comment is not None
+    comment = "#" if comment is None else comment
     if told := _EXCEL_SEPARATOR.match(text):
         sep, skipped = sep or told[1], max(skipped, 1)
     sep = sep or guess_separator(text, comment, skipped + 1)
@@ -89,13 +106,15 @@ def guess_layout(
     if not table:
         _refuse_empty()
     width = usual_width(table)
-    layout = Layout(sep, comment, width, _find_values(table, width))
+    layout = Layout(sep, comment, comment_is_given, width, _find_values(table, width))
 
     table = [row for row in table if not layout.is_comment(row)] or table
     if skiprows is None:
         table = table[_count_titles(table, layout, header) :]
     first = table[0]
     comments = [row for row in rows if row.line < first.line and layout.is_comment(row)]
+    for row in rows[rows.index(first) :]:
+        layout.check_remark(row)
     if header is not False:
         if _is_header(table, layout, insist=bool(header)):
             layout.header = first

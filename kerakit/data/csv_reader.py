@@ -34,7 +34,7 @@ def read_csv(
     index: bool | None = None,
     skiprows: int | None = None,
     skipfooter: int | None = None,
-    comment: str = "#",
+    comment: str | None = None,
     encoding: str | None = None,
 ) -> Any:
     """Returns `(x, y)` from a table in a text file, or only `x` with `target=None`.
@@ -58,7 +58,7 @@ def read_csv(
         index: Whether the first column is a saved index, and so not a feature.
         skiprows: The number of lines above the table and its header.
         skipfooter: The number of lines below the table.
-        comment: What starts a comment line, or `""` for a file that has none.
+        comment: What starts every comment line and no row, or `""` for no comments.
         encoding: Needed unless it is UTF-8, UTF-16 or Windows-1252.
 
     >>> import io
@@ -72,7 +72,7 @@ def read_csv(
     for name, count in {"skiprows": skiprows, "skipfooter": skipfooter}.items():
         if count is not None:
             check_integer(name, count, minimum=0)
-    if not isinstance(comment, str):
+    if not isinstance(comment, str | None):
         raise TypeError(
             f'`comment` must be a string, or "". Received: comment={comment!r}'
         )
@@ -125,7 +125,10 @@ def read_csv(
         found = {columns[position]: convert(position) for position in inputs + targets}
     except cells.CellError as error:
         row = next(islice(data_rows(contents.text, layout), error.row, None))
-        raise ValueError(f"{error}, on line {row.line}") from None
+        is_last = error.row == len(table) - 1
+        hint = "If the last row is not data, pass `skipfooter=`. " * is_last
+        message = str(error).replace("Received: ", f"{hint}Received: ", 1)
+        raise ValueError(f"{message}, on line {row.line}") from None
     result = pd.DataFrame(found, index=table.index, copy=False)
     for position in layout.index_columns[:1]:
         if not _are_row_numbers(table[position]):

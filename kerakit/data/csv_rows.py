@@ -23,7 +23,7 @@ class Row(NamedTuple):
     text: str
     cells: list[str]
     after_gap: bool  # Whether an empty row comes before it.
-    is_remark: bool  # A comment beyond doubt, unlike #1 or #ff0000.
+    is_remark: bool  # Written as a comment, unlike #1, #ff0000 or Excel's ####.
 
     @property
     def filled(self) -> list[str]:
@@ -59,6 +59,8 @@ def split_rows(text: str, sep: str, comment: str, line: int = 1) -> Iterator[Row
             # A quoted cell may hold line breaks, so the reader takes more lines.
             lines = chain([raw], (later[0] for later in matches))
             cells, length = _split_quoted(lines, sep, line)
+        elif '"' in raw and sep != SPACES:  # A remark's quotes end with its line.
+            cells = re.sub(r'"[^"]*"', lambda m: m[0].replace(sep, " "), raw).split(sep)
         else:
             cells = raw.split(None if sep == SPACES else sep)
         cells = [cell.strip() for cell in cells]
@@ -161,7 +163,7 @@ def _is_cut_wrongly_at_spaces(row: Row) -> bool:
 @functools.cache
 def _remark(comment: str) -> re.Pattern[str]:
     mark = re.escape(comment)
-    return re.compile(rf"\s*{mark}(?! \d+[,;\t])(?: |{mark}|\s*$)")
+    return re.compile(rf"\s*{mark}(?! \d+[,;\t]|#+[,;\t]+[^\s,;])(?: |{mark}|\s*$)")
 
 
 def _split_quoted(lines: Iterable[str], sep: str, line: int) -> tuple[list[str], int]:

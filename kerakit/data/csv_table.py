@@ -94,6 +94,7 @@ def data_rows(text: str, layout: Layout) -> Iterator[Row]:
     first = layout.sample[0]
     header = layout.header and layout.header.cells
     for row in split_rows(text, layout.sep, layout.comment, first.line):
+        layout.check_remark(row)
         if row.cells != header and not layout.is_comment(row):
             yield row
 
@@ -243,7 +244,7 @@ def _is_note(row: Row, layout: Layout, set_apart: bool) -> bool:
     spaces = row.text.strip().count(" ")
     if layout.holds_values[0]:
         if is_full:
-            return not has_values and (len(row.filled) == 1 or " " in first)
+            return not has_values and (" " in first or set_apart)
         return not has_values or spaces >= max(2, layout.width)
     if len(row.filled) > 1:
         return False

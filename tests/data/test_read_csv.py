@@ -244,6 +244,31 @@ def test_the_header_is_not_taken_for_a_title(header):
     assert read("Name:,Age,n\nAl,3,4\nBo,5,6", header=header) == expected
 
 
+@pytest.mark.parametrize("above", [0, 1, LONG])
+@pytest.mark.parametrize(
+    ("row", "odd"),
+    [
+        ("hello there,pos", "# of days left,neg"),
+        ("hello there,pos", '## wow,"so, so"'),
+        ("9 Oak St,1", "# 4 Elm St,2"),
+    ],
+)
+def test_a_line_that_may_be_a_comment_or_a_row(row, odd, above):
+    text = "\n".join(["a,b", *[row] * above, odd, row])
+    with pytest.raises(ValueError, match=f"comment=.*line {above + 2}"):
+        read(text)
+    assert len(read(text, comment="")["a"]) == above + 2
+    assert len(read(text, comment="#")["a"]) == above + 1
+
+
+@pytest.mark.parametrize("odd", ["########,4,5", "A104,,"])
+def test_an_odd_last_row_is_not_dropped(odd):
+    text = f"id,a,b\n101,1,2\n102,3,4\n103,5,6\n{odd}"
+    with pytest.raises(ValueError, match=r"categorical=.*skipfooter=.*line 5"):
+        read(text)
+    assert len(read(text, categorical="id")["id"]) == 4
+
+
 CELLS = [
     st.floats(allow_nan=False, allow_infinity=False),
     st.integers(-(10**9), 10**9),
