@@ -144,6 +144,12 @@ def is_number(cell: str) -> bool:
     return any(_split_number(cell, decimal) for decimal in ".,")
 
 
+def to_number(cell: str) -> float:
+    """Returns a cell's number, with a decimal point if that fits, or else NaN."""
+    parts = _split_number(cell, ".") or _split_number(cell, ",")
+    return float(parts[0]) if parts else np.nan
+
+
 def is_date(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _DATES)
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from itertools import pairwise
 from typing import NoReturn
 
+from kerakit.data.csv_names import values_are_names
 from kerakit.data.csv_rows import (
     SPACES,
     Row,
@@ -241,9 +242,9 @@ def _is_header(rows: list[Row], layout: Layout, insist: bool) -> bool:
     elif not values:
         shifted = len(first.cells) != layout.width or not first.cells[0]
         return shifted or any(layout.words_among_values(first))
-    elif len(values) > 1 and _are_numbered_names(first, values, rows[1:]):
+    elif verdict := values_are_names(first, rows[1:]):
         return True
-    elif not any(layout.words_among_values(first)):
+    elif verdict is False and not any(layout.words_among_values(first)):
         return False
     if insist:
         return True
@@ -251,25 +252,6 @@ def _is_header(rows: list[Row], layout: Layout, insist: bool) -> bool:
         "The first row looks partly like names and partly like data. Pass "
         "`header=True` or `header=False`, or `skiprows=` if it is neither. "
         f"Received: {first}"
-    )
-
-
-def _are_numbered_names(row: Row, values: list[str], below: list[Row]) -> bool:
-    """Tells `country,2023,2024`, and the `,0,1` and `0,1,target` of pandas."""
-    if len(values) == len(row.cells) or not all(map(str.isdecimal, values)):
-        return False
-    numbers = [int(value) for value in values]
-    if 1800 <= numbers[0] <= 2100:
-        steps = {after - before for before, after in pairwise(numbers)}
-        later = [cell for other in below for cell in other.filled if is_value(cell)]
-        years = sum(bool(re.fullmatch(r"(18|19|20)\d\d", cell)) for cell in later)
-        return steps in ({1}, {-1}, {5}, {10}) and 2 * years < len(later)
-    named = [i for i, cell in enumerate(row.cells) if cell not in values]
-    return numbers == list(range(len(numbers))) and all(
-        is_value(other.cells[i])
-        for other in below[:5]
-        for i in named
-        if i < len(other.cells)
     )
 
 

@@ -269,6 +269,32 @@ def test_an_odd_last_row_is_not_dropped(odd):
     assert len(read(text, categorical="id")["id"]) == 4
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "sample,400,410,420",
+        "student,1,2,3",
+        "c,2000,2010,2015",
+        "c,2024-01,2024-02,2024-03",
+    ],
+)
+def test_numbers_as_names(names):
+    rows = "".join(f"\ns{i},0.5,7,8" for i in range(30))
+    assert list(read(names + rows)) == names.split(",")
+
+
+def test_numbers_that_may_be_names():
+    rows = "".join(f"\ns{i},{i % 5},{i % 7},{i % 4}" for i in range(30))
+    for first in ["student,1,2,3", "gene,7157,672,1956"]:
+        with pytest.raises(ValueError, match=r"header=.*line 1"):
+            read(first + rows)
+        assert list(read(first + rows, header=True)) == first.split(",")
+    for first in ["Al,3,1,2", "Al,2,3,4", "Al,90,1,2"]:
+        assert len(read(first + rows)[0]) == 31
+    assert len(read("400,410,420" + "\n0.5,7,8" * 30)[0]) == 31
+    assert len(read("a,1,2,3\nb,4,5,6")[0]) == 2
+
+
 CELLS = [
     st.floats(allow_nan=False, allow_infinity=False),
     st.integers(-(10**9), 10**9),

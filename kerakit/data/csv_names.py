@@ -1,0 +1,61 @@
+"""Tells a header that has numbers or dates for names from a first row of data."""
+
+import numpy as np
+
+from kerakit.data.cells import is_date, to_number
+from kerakit.data.csv_rows import Row, is_value, is_word
+
+
+def values_are_names(row: Row, below: list[Row]) -> bool | None:
+    """Tells `sample,400,410,420` from `Al,3,1,4`. In doubt, it returns `None`."""
+    below = [other for other in below if len(other.cells) >= row.extent]
+    places = [i for i, cell in enumerate(row.cells) if is_value(cell)]
+    labels = [i for i, cell in enumerate(row.cells) if is_word(cell)]
+    if not below or (row.cells[0] and not labels):
+        return False
+    names = np.array([to_number(row.cells[i]) for i in places])
+    numbers = np.array([[to_number(other.cells[i]) for i in places] for other in below])
+    if all(is_date(row.cells[i]) for i in places):
+        return bool(np.isfinite(numbers).any(axis=0).all())
+    if not np.isfinite(names).all() or len(set(names)) < len(names):
+        return False
+
+    stands_out = all(map(_is_far, names, numbers.T))
+    is_whole = all(row.cells[i].isdecimal() for i in places)
+    if len(names) == 1:
+        among_fractions = is_whole and (numbers != numbers.round()).all()
+        return None if stands_out and among_fractions else False
+    steps = set(np.diff(names))
+    if is_whole and _are_years(names).all() and _are_years(numbers).mean() < 0.5:
+        in_order = min(steps) > 0 or max(steps) < 0
+        if steps in ({1}, {-1}, {5}, {10}) or (in_order and stands_out):
+            return True
+    if is_whole and names[0] == 0 and steps == {1}:  # pandas: ,0,1 and 0,1,target.
+        named = [i for i in range(row.extent) if i not in places]
+        if all(is_value(other.cells[i]) for other in below[:5] for i in named):
+            return True
+    steps_recur = (numbers == numbers[:, :1] + names - names[0]).all(
+        axis=1
+    ).mean() > 0.5
+    is_scale = len(names) > 2 and len(steps) == 1 and not steps_recur
+    if is_scale and stands_out:
+        return True
+    return (
+        None
+        if stands_out or (is_scale and (names[0] == 1 or len(names) > 3))
+        else False
+    )
+
+
+def _are_years(numbers: np.ndarray) -> np.ndarray:
+    return (numbers >= 1800) & (numbers <= 2100) & (numbers == numbers.round())
+
+
+def _is_far(number: float, column: np.ndarray) -> bool:
+    """Tells whether a number is further from a column's range than that is wide."""
+    column = column[np.isfinite(column)]
+    if not len(column):
+        return False
+    distance = max(column.min() - number, number - column.max())
+    # The range of a few rows says little, so there it must be of another size.
+    return distance > (np.ptp(column) if len(column) >= 10 else 100 * abs(column).max())
