@@ -19,6 +19,8 @@ from kerakit.data import cells
 MAX_CATEGORIES = 1000
 # Up to this many, even a category that was seen once is kept.
 _FEW_CATEGORIES = 10
+# In standard deviations. Beyond it, float32 would overflow in the network.
+_FARTHEST = 1e15
 _DAY = 86_400.0
 _CALENDAR_PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
 
@@ -48,6 +50,11 @@ class Column(ABC):
     def slots(self) -> list[list[float] | None]:
         """For each slot, its categories' frequencies, or `None` if it is a number."""
 
+    @property
+    def is_informative(self) -> bool:
+        """Whether a network could learn anything from such a column."""
+        return True
+
     def get_config(self) -> dict[str, Any]:
         """Returns plain JSON for `column_from_config`."""
         return {"kind": self.kind} | asdict(self)
@@ -59,8 +66,9 @@ class Number(Column):
 
     Attributes:
         marks_missing: Whether a further slot is 1 where the mean was filled in.
-        logarithm: For a column with a long tail, which crowds most of its rows
-            together, the `[unit, mean, scale]` of a further slot, `asinh(x / unit)`.
+        logarithm: For a column whose long tail crowds most of its rows together,
+            the `[centre, unit, mean, scale]` of a further slot that spreads them out:
+            `asinh((x - centre) / unit)`.
     """
 
     kind: ClassVar[str] = "number"
@@ -75,20 +83,14 @@ class Number(Column):
             values = column.astype(np.float64, copy=False)
         else:
             values = _as_floats(_as_series(column, label))
-        for row in np.flatnonzero(np.isinf(values))[:1]:
-            rule = "Numbers must be finite; mend or drop the row."
-            cells.refuse(pd.Series(values, dtype=object, name=label), row, rule)
+        refuse_any(np.isinf(values), values, label, "Numbers must be finite.")
         return values
 
     @classmethod
     def learn(cls, values: np.ndarray) -> Self:
         known = values[~np.isnan(values)]
-        sizes = np.abs(known[known != 0])
-        logarithm = None
-        if len(sizes) and np.median(sizes) < sizes.mean() / 2:
-            unit = float(np.quantile(sizes, 0.01))
-            logarithm = [unit, *mean_and_scale(np.arcsinh(known / unit))]
-        return cls(*mean_and_scale(known), len(known) < len(values), logarithm)
+        mean, scale = mean_and_scale(known)
+        return cls(mean, scale, len(known) < len(values), _find_logarithm(known, scale))
 
     def encode(self, values: np.ndarray) -> list[np.ndarray]:
         slots = self._measures(values)
@@ -102,10 +104,10 @@ class Number(Column):
         return [None] * (len(self._measures(np.zeros(0))) + self.marks_missing)
 
     def _measures(self, values: np.ndarray) -> list[np.ndarray]:
-        measures = [(values - self.mean) / self.scale]
+        measures = [((values - self.mean) / self.scale).clip(-_FARTHEST, _FARTHEST)]
         if self.logarithm:
-            unit, mean, scale = self.logarithm
-            measures.append((np.arcsinh(values / unit) - mean) / scale)
+            centre, unit, mean, scale = self.logarithm
+            measures.append((np.arcsinh((values - centre) / unit) - mean) / scale)
         return measures
 
 
@@ -181,10 +183,40 @@ class Category(Column):
     def slots(self) -> list[list[float] | None]:
         return [self.frequencies]
 
+    @property
+    def is_informative(self) -> bool:
+        return sum(self.frequencies) > 1 / _FEW_CATEGORIES
+
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[Any, int]]:
         exact = {text: code for code, text in enumerate(self.categories, start=1)}
         return exact, {_loose(text): code for text, code in reversed(exact.items())}
+
+
+@dataclass(frozen=True)
+class Blank(Column):
+    """A column that was empty in the training rows, and so is ignored."""
+
+    kind: ClassVar[str] = "blank"
+
+    @staticmethod
+    def read(column: Any, label: str | int) -> np.ndarray:
+        return np.full(len(column), np.nan)
+
+    @classmethod
+    def learn(cls, values: np.ndarray) -> Self:
+        return cls()
+
+    def encode(self, values: np.ndarray) -> list[np.ndarray]:
+        return [np.zeros(len(values))]
+
+    @property
+    def slots(self) -> list[list[float] | None]:
+        return [None]
+
+    @property
+    def is_informative(self) -> bool:
+        return False
 
 
 def read_any(column: Any, label: str | int) -> np.ndarray:
@@ -200,14 +232,13 @@ def read_any(column: Any, label: str | int) -> np.ndarray:
 
 def learn_any(values: np.ndarray) -> Column:
     """Measures a column that `read_any` returned."""
-    if pd.isna(values).all():  # Its kind is unknown, and nothing can be learned of it.
-        return Category([""], [1.0])
-    return _kind_of(values).learn(values)
+    return (Blank if pd.isna(values).all() else _kind_of(values)).learn(values)
 
 
 def column_from_config(kind: str, **config: Any) -> Column:
     """Returns the column that gave this config."""
-    return {each.kind: each for each in (Number, Date, Category)}[kind](**config)
+    kinds: list[type[Column]] = [Number, Date, Category, Blank]
+    return {each.kind: each for each in kinds}[kind](**config)
 
 
 def mean_and_scale(values: np.ndarray) -> tuple[float, float]:
@@ -218,6 +249,30 @@ def mean_and_scale(values: np.ndarray) -> tuple[float, float]:
     # In units of the range, so that squaring can neither overflow nor vanish.
     centred = (values - values[0]) / spread
     return float(values[0] + centred.mean() * spread), float(centred.std() * spread)
+
+
+def refuse_any(wrong: np.ndarray, column: Any, label: str | int, rule: str) -> None:
+    """Raises an error that shows the first cell that is `wrong`, if any is."""
+    if wrong.any():
+        series = pd.Series(column, dtype=object, name=label)
+        cells.refuse(series, int(wrong.argmax()), f"{rule} Mend or drop the row.")
+
+
+def _find_logarithm(values: np.ndarray, scale: float) -> list[float] | None:
+    """Returns a `Number.logarithm` that spreads the middle rows twice as far."""
+    distinct = np.unique(values[:: len(values) // 10_000 + 1])
+    low, middle, high = np.quantile(distinct, [0.25, 0.5, 0.75]).tolist()
+    best, widest = None, 2 * (high - low) / scale
+    if len(distinct) < 5 or widest > 2:
+        return None
+    smallest = float(np.quantile(np.abs(distinct[distinct != 0]), 0.01))
+    # For sizes that span many powers of ten, and for a stray value such as 9999.
+    for centre, unit in [(0.0, smallest), (middle, high - low)]:
+        mean, scale = mean_and_scale(np.arcsinh((values - centre) / unit))
+        width = np.ptp(np.arcsinh((np.array([low, high]) - centre) / unit)) / scale
+        if width > widest:
+            best, widest = [centre, unit, mean, scale], width
+    return best
 
 
 def _kind_of(column: Any) -> type[Column]:
@@ -235,12 +290,14 @@ def _as_series(column: Any, label: str | int) -> pd.Series:
 
 
 def _as_floats(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    elif column.dtype.kind not in "biuf":
+    if column.dtype.kind not in "biufm":
         first = next(filter(None, cells.parse_text(column.head(100)).dropna()), "")
         parse = cells.parse_column if cells.is_boolean(first) else cells.parse_numbers
-        column = cells.parse_numbers(parse(column))
+        column = parse(column)
+        if column.dtype.kind != "m":
+            column = cells.parse_numbers(column)
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
     return column.to_numpy(np.float64, na_value=np.nan)
 
 

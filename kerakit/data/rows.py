@@ -53,6 +53,19 @@ class Rows:
             raise ValueError(f"{rule} Received: {weights[row]} in row {row}")
         return replace(self, weights=weights)
 
+    def without_weightless(self) -> "Rows":
+        """Returns the rows whose weight is not 0, or all if there are none such."""
+        if self.weights is None or self.weights.all() or not self.weights.any():
+            return self
+        return self.take(np.flatnonzero(self.weights))
+
+    def effective_count(self) -> float:
+        """Returns how many equal rows would hold as much evidence (Kish's measure)."""
+        if self.weights is None or not self.weights.any():
+            return len(self)
+        weights = self.weights.astype(float)
+        return weights.sum() ** 2 / np.square(weights).sum()
+
     def split(self, fraction: float, seed: int | None) -> tuple["Rows", "Rows"]:
         """Returns the rows to train on, and a `fraction` that is held out.
 

@@ -17,6 +17,10 @@ _MAX_SEARCHED_COLUMNS = 32
 # With fewer cycles than this in the data, a wave is only a trend.
 _MIN_CYCLES = 4
 _STEPS_PER_CYCLE = 8
+# A stray's error is this many times the 80th percentile: about 6 SD of normal noise.
+_STRAY_SIZE, _STRAY_ROUNDS = 5, 2
+# If the errors are under this share of the variance, strays may be the tip of a peak.
+_SLIGHT = 0.4
 _TINY = 1e-30
 
 
@@ -26,6 +30,7 @@ class Smoothness(NamedTuple):
     deviance: float  #: Minus twice its log evidence, up to a constant.
     length_scale: float
     noise_variance: float
+    strays: np.ndarray  #: The rows that lie far from what the others predict.
 
 
 class Wave(NamedTuple):
@@ -51,12 +56,36 @@ def measure_smoothness(x: np.ndarray, y: np.ndarray) -> Smoothness:
     longest = 4 * np.sqrt(max(norms.mean(), 1))
     scales = [longest] + [s for s in longest / 2 ** np.arange(1, 12) if s > shortest]
     fits = [_fit_kernel(np.exp(-squares / (2 * scale**2)), y) for scale in scales]
-    deviances, noises = map(np.array, zip(*fits, strict=True))  # (scale, level, output)
+    deviances, noises, errors = map(np.array, zip(*fits, strict=True))
     totals = deviances.min(axis=1).sum(axis=1)
     # Few rows leave the noise in doubt, and too little does more harm than too much.
     plausible = deviances < deviances.min(axis=(0, 1)) + 1
     noise = np.where(plausible, noises, 0).max(axis=(0, 1)).mean()
-    return Smoothness(totals.min(), scales[totals.argmin()], noise)
+    best = totals.argmin()
+    # Among many columns all rows are far apart, and any kernel can pass for noise.
+    columns = max(x.var(axis=0).sum(), 1)
+    noise = max(noise, np.square(errors[best]).mean() * (1 - 1 / columns) ** 4)
+    sizes = np.abs(errors[best] - np.median(errors[best], axis=0))
+    far = sizes > _STRAY_SIZE * np.quantile(sizes, 0.8, axis=0)
+    strays = (far & (np.square(sizes).mean(axis=0) > _SLIGHT * y.var(axis=0))).any(
+        axis=1
+    )
+    return Smoothness(totals[best], scales[best], noise, np.flatnonzero(strays))
+
+
+def survey(x: np.ndarray, y: np.ndarray, limit: int) -> tuple[list[Wave], Smoothness]:
+    """As `find_waves`, but a few gross outliers do not pass for noise in every row."""
+    from threadpoolctl import threadpool_limits
+
+    # On a busy machine, threads that wait for each other make this 100 times slower.
+    with threadpool_limits(1, "blas"):
+        waves, smoothness = find_waves(x, y, limit)
+        for _ in range(_STRAY_ROUNDS):
+            if not len(smoothness.strays):
+                break
+            x, y = (np.delete(part, smoothness.strays, axis=0) for part in (x, y))
+            waves, smoothness = find_waves(x, y, limit)
+    return waves, smoothness
 
 
 def find_waves(
@@ -80,13 +109,20 @@ def find_waves(
     return [], without
 
 
-def _fit_kernel(kernel: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the deviance and the noise variance for each level and each output."""
+def _fit_kernel(kernel: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Returns deviances and noise variances, (level, output), and the rows' errors.
+
+    Those are at the best level, with each row predicted from the others.
+    """
     eigenvalues, basis = np.linalg.eigh(kernel)
     variances = np.maximum(eigenvalues, 0) + _NOISE_TO_SIGNAL  # (level, row)
-    signals = (1 / variances) @ np.square(basis.T @ y) / len(y)
+    projected = basis.T @ y
+    signals = (1 / variances) @ np.square(projected) / len(y)
     volumes = np.log(variances).sum(axis=1, keepdims=True)
-    return len(y) * np.log(signals + _TINY) + volumes, signals * _NOISE_TO_SIGNAL
+    deviances = len(y) * np.log(signals + _TINY) + volumes
+    precisions = 1 / variances[deviances.argmin(axis=0)].T
+    errors = basis @ (projected * precisions) / (np.square(basis) @ precisions)
+    return deviances, signals * _NOISE_TO_SIGNAL, errors
 
 
 def _pursue_waves(

@@ -34,7 +34,10 @@ class Table:
     @classmethod
     def of(cls, data: Any, argument: str) -> Self:
         """Splits what a user passed as `x` or `y`, without looking at its cells."""
-        if isinstance(data, Mapping):
+        if isinstance(data, Mapping):  # Of columns, or of one row's cells.
+            is_row = all(map(pd.api.types.is_scalar, data.values()))
+            data = pd.DataFrame([data] if is_row else data)
+        elif isinstance(data, list) and data and isinstance(data[0], Mapping):
             data = pd.DataFrame(data)
         if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
             column = pd.Series(data)

@@ -50,8 +50,16 @@ class TableCodec(Codec):
 
     @classmethod
     def learn(cls, rows: Rows) -> Self:
-        columns = [learn_any(values).get_config() for values in rows.x.columns]
-        codec = cls(rows.x.names, columns, cls.target_class.learn(rows.y).get_config())
+        rows = rows.without_weightless()
+        columns = list(map(learn_any, rows.x.columns))
+        if not any(column.is_informative for column in columns):
+            raise ValueError(
+                "`x` must have a column of numbers, of dates, or of text that repeats; "
+                "convert those that are meant as numbers or dates. Received: "
+                f"{rows.x.columns[0][:3].tolist()} in column {rows.x.labels[0]!r}"
+            )
+        targets = cls.target_class.learn(rows.y).get_config()
+        codec = cls(rows.x.names, [column.get_config() for column in columns], targets)
         if (width := sum(len(slot or [0]) for slot in codec.slots)) > 5 * MAX_COLUMNS:
             raise ValueError(
                 f"`x` may have at most {5 * MAX_COLUMNS:,} numeric columns and "

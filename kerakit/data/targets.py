@@ -9,12 +9,12 @@ import pandas as pd
 
 from kerakit.arguments import check_number
 from kerakit.data import cells
-from kerakit.data.columns import Number, mean_and_scale
+from kerakit.data.columns import Number, mean_and_scale, refuse_any
 from kerakit.data.rows import object_array
 from kerakit.data.table import Table
 
 MAX_CLASSES = 10_000
-_BLANK = "Every row must have a target; mend or drop this one."
+_BLANK = "Every row must have a target."
 
 
 class Quantities:
@@ -127,7 +127,8 @@ class Labels:
 
     def check(self, y: LabelColumn) -> None:
         """Raises an error that names the row of any label that is not a class."""
-        for row in np.flatnonzero(self.encode(y) < 0)[:1]:
+        if (unknown := self.encode(y) < 0).any():
+            row = unknown.argmax()
             raise ValueError(
                 f"`y` must hold only the labels that the model first saw, "
                 f"{str(self.classes)[:300]}; make a new model for others. "
@@ -136,6 +137,8 @@ class Labels:
 
     def encode(self, y: LabelColumn) -> np.ndarray:
         """Returns each row's class number, (rows,)."""
+        if y.form == "one_hot" and y.classes == list(range(len(self))):
+            return y.places.astype(np.int32)  # Unnamed columns go by position.
         numbers = {label: number for number, label in enumerate(self.classes)}
         return np.array([numbers.get(c, -1) for c in y.classes], np.int32)[y.places]
 
@@ -177,8 +180,7 @@ class Labels:
 
 def _read_quantities(column: Any, label: str | int) -> np.ndarray:
     values = Number.read(column, label)
-    for row in np.flatnonzero(np.isnan(values))[:1]:
-        cells.refuse(pd.Series(column, dtype=object, name=label), row, _BLANK)
+    refuse_any(np.isnan(values), column, label, _BLANK)
     return values
 
 
@@ -213,7 +215,8 @@ def _read_labels(column: Any, label: str | int) -> Any:
 def _read_one_hot(table: Table) -> LabelColumn:
     marks = np.column_stack(table.read(itertools.repeat(Number.read), "y").columns)
     wrong = ((marks == 1).sum(axis=1) != 1) | (np.count_nonzero(marks, axis=1) != 1)
-    for row in np.flatnonzero(wrong)[:1]:
+    if wrong.any():
+        row = wrong.argmax()
         raise ValueError(
             "`y` must be one column of labels, or one-hot: a single 1 in each row. "
             f"Received: {marks[row]} in row {row}"

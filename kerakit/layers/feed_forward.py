@@ -59,7 +59,6 @@ class FeedForward(keras.layers.Layer):
         self.stack = [
             keras.layers.Dense(
                 size,
-                None if self.noise else self.activation,
                 kernel_initializer=keras.initializers.VarianceScaling(
                     gain**2, "fan_avg", "uniform"
                 ),
@@ -94,8 +93,7 @@ class FeedForward(keras.layers.Layer):
                 )
                 size = ops.cast(noise_scale, hidden.dtype) * (self.noise * math.sqrt(3))
                 hidden = hidden + draws * size
-            if self.noise:
-                hidden = self.activation(hidden)
+            hidden = self.activation(hidden)
         outputs = self.stack[-1](hidden)
         return outputs if self.bypass is None else outputs + self.bypass(inputs)
 

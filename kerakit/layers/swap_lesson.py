@@ -11,6 +11,10 @@ from kerakit.arguments import resolve_seed
 from kerakit.tensors import gradient_only
 
 _STAND_INS = 64
+# Each stands for a slice of its column. The slices narrow towards the ends, where a
+# rare value, such as a flag on one row in a thousand, may matter most.
+_EDGES = (1 - np.cos(np.linspace(0, np.pi, _STAND_INS + 1))) / 2
+_WEIGHTS = (np.diff(_EDGES) * _STAND_INS).astype(np.float32)
 
 
 class SwapLesson(keras.layers.Layer):
@@ -37,8 +41,8 @@ class SwapLesson(keras.layers.Layer):
         self.built = True
 
     def choose_stand_ins(self, slots: np.ndarray) -> None:
-        """Keeps evenly spaced quantiles of each column of some rows."""
-        ranks = ((np.arange(_STAND_INS) + 0.5) / _STAND_INS * len(slots)).astype(int)
+        """Keeps quantiles of each column of some rows."""
+        ranks = ((_EDGES[:-1] + _EDGES[1:]) / 2 * len(slots)).astype(int)
         columns = np.split(slots, np.flatnonzero(np.diff(self._owners)) + 1, axis=1)
         quantiles = [column[np.lexsort(column.T[::-1])[ranks]] for column in columns]
         self.stand_ins.assign(np.hstack(quantiles))
@@ -55,13 +59,14 @@ class SwapLesson(keras.layers.Layer):
         draws = keras.random.randint(
             ops.shape(slots)[:1], 0, choices, seed=self.seed_generator
         )
-        columns = (draws // _STAND_INS)[:, None]
-        stand_ins = ops.take(self.stand_ins, draws % _STAND_INS, axis=0)
+        columns, ranks = (draws // _STAND_INS)[:, None], draws % _STAND_INS
+        stand_ins = ops.take(self.stand_ins, ranks, axis=0)
         swapped = ops.where(ops.equal(columns, self._owners), stand_ins, slots)
         both = ops.stop_gradient(answer(ops.concatenate([slots, swapped])))
         changes = ops.subtract(*ops.split(ops.cast(both, "float32"), 2))
         picked = ops.equal(columns, ops.arange(self._column_count))
         log_weights = ops.log_softmax(ops.cast(logits, "float32"))
         surprises = -ops.sum(ops.where(picked, log_weights, 0.0), axis=1)
-        loss = ops.mean(ops.sum(ops.square(changes), axis=1) * surprises)
+        stakes = ops.sum(ops.square(changes), axis=1) * ops.take(_WEIGHTS, ranks)
+        loss = ops.mean(stakes * surprises)
         self.add_loss(gradient_only(loss * self._column_count))

@@ -42,7 +42,7 @@ class BaseModel(CodecModel):
         """Returns the default training for some rows, or for a stream if `None`."""
         raise NotImplementedError
 
-    def _expect_rows(self, count: int | None) -> None:
+    def _expect_rows(self, count: float | None) -> None:
         """Is told how many rows are about to be trained on, if that is known."""
 
     def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
@@ -181,7 +181,7 @@ class BaseModel(CodecModel):
             codec.check(every_row)
             if class_weight is not None:
                 rows = codec.weigh_classes(rows, class_weight)
-            budget, row_count = self._budget(rows), len(rows)
+            budget, row_count = self._budget(rows), rows.effective_count()
             # Where the choice is ours, we spare the compilation of a short batch.
             whole = batch_size is epochs is None and shuffle and not codec.pads
             batch_size = batch_size or budget.pick_batch_size(len(rows), whole)

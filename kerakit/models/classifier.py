@@ -65,7 +65,8 @@ class Classifier(TableModel):
     def _initialize(self, rows: Rows) -> None:
         if self.lasso is not None:
             # At its full price, no weight at all is worth it to a handful of rows.
-            self.lasso.loss_per_nat.assign(min(len(rows) / 50, 1))
+            rows_per_class = len(rows) / len(self.codec.targets)
+            self.lasso.loss_per_nat.assign(min(rows_per_class / 25, 1))
 
     def _as_answers(self, outputs: Any) -> Any:
         return softmax(outputs)

@@ -45,7 +45,7 @@ class Regressor(TableModel):
         return keras.losses.MeanSquaredError()
 
     def _row_losses(self, y: Any, outputs: Any) -> Any:
-        return ops.mean(ops.square(y - ops.cast(outputs, "float32")), axis=1)
+        return ops.mean(ops.square(ops.subtract(y, outputs)), axis=1)
 
     def _build_front(self, width: int) -> int:
         if self.waves:
@@ -65,10 +65,13 @@ class Regressor(TableModel):
             return
         slots, y = self._sample(rows)
         x = ops.convert_to_numpy(self.one_hot(slots))
-        found, smoothness = survey.find_waves(x, y, limit=(self.waves + 3) // 4)
+        found, smoothness = survey.survey(x, y, limit=(self.waves + 3) // 4)
         if self.lasso is not None:
-            # A handful of rows could be anything; their owner expects them followed.
-            noise = smoothness.noise_variance * min(len(y) / 10, 1) ** 4
+            # Many columns to few rows offer many ways to fit the noise by chance.
+            caution = min(1 + 12 * x.var(axis=0).sum() / len(rows), 4)
+            # But a handful of rows could be anything, and are expected to be followed.
+            caution *= min(len(rows) / 10, 1) ** 5
+            noise = smoothness.noise_variance * caution
             # A Gaussian's log density is the squared error over twice the variance.
             self.lasso.loss_per_nat.assign(2 * noise / y.shape[1])
         if self.waves:

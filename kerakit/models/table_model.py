@@ -146,20 +146,18 @@ class TableModel(BaseModel):
         batch_size = 32 if rows is None else min(max(len(rows) // 100, 32), 512)
         return Budget(batch_size, updates=4000, max_epochs=1000)
 
-    def _expect_rows(self, count: int | None) -> None:
+    def _expect_rows(self, count: float | None) -> None:
         if self.lasso is not None:
             self.lasso.row_share.assign(1 / count if count else 0)
 
     def _loss_per_default_loss(self, x: Any, y: Any, y_pred: Any, weights: Any) -> Any:
-        return 1.0 if weights is None else ops.mean(ops.cast(weights, "float32"))
+        return ops.mean(ops.cast(1 if weights is None else weights, "float32"))
 
     def _sample(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Returns the encoded `x` and `y` of a few rows that count, shuffled."""
-        counted = np.arange(len(rows))
-        if rows.weights is not None and rows.weights.any():
-            counted = np.flatnonzero(rows.weights)
-        size = min(len(counted), self._max_rows(survey.WAVE_ROWS))
-        chosen = np.random.default_rng(0).choice(counted, size, replace=False)
+        rows = rows.without_weightless()
+        size = min(len(rows), self._max_rows(survey.WAVE_ROWS))
+        chosen = np.random.default_rng(0).choice(len(rows), size, replace=False)
         x, y, *_ = self.codec.encode(rows.take(chosen), ())
         return x["features"], y
 

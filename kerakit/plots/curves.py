@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from kerakit.arguments import check_same_length
 from kerakit.data.columns import read_any
@@ -74,7 +75,7 @@ def curve(
     colours = iter(COLOURS)
     for (name, each), predicted in zip(fits.items(), predictions, strict=True):
         if along_x:
-            line_x, line_y = _trace(each, inputs, predicted)
+            line_x, line_y = _trace(each, x, inputs, predicted)
         for output, label in enumerate(targets.labels):
             style: dict[str, Any] = {"color": next(colours), "label": str(name)}
             if outputs > 1:
@@ -117,13 +118,17 @@ def _predict(fit: Any, x: Any, shape: tuple[int, ...]) -> np.ndarray:
     return predictions.reshape(shape)
 
 
-def _trace(fit: Any, inputs: Table, predicted: np.ndarray) -> tuple[np.ndarray, ...]:
+def _trace(
+    fit: Any, x: Any, inputs: Table, predicted: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Returns a line through the predictions, from left to right."""
     (places,) = inputs.columns
     if callable(fit):
         first, last = np.nanmin(places), np.nanmax(places)
         between = first + (last - first) * np.linspace(0, 1, _CURVE_POINTS)
-        shaped = between if inputs.flat else between[:, None]
+        shaped: Any = between if inputs.flat else between[:, None]
+        if isinstance(x, pd.DataFrame):
+            shaped = pd.DataFrame(shaped, columns=x.columns)
         more = _predict(fit, shaped, (len(between), predicted.shape[1]))
         places, predicted = np.append(places, between), np.vstack([predicted, more])
     order = np.argsort(places)

@@ -41,7 +41,7 @@ def peek(stream: Any) -> tuple[Any, Any]:
     return keras.utils.unpack_x_y_sample_weight(first), stream
 
 
-def count_rows(stream: Any, steps: int | None) -> tuple[int | None, Any]:
+def count_rows(stream: Any, steps: int | None) -> tuple[float | None, Any]:
     """Returns about how many rows an epoch has, if that is known, and the stream."""
     (x, _, _), stream = peek(stream)
     batches = count_batches(stream) or steps

@@ -28,7 +28,7 @@ def test_pure_noise_is_not_taken_for_signal(columns):
 
 def test_the_deviance_is_that_of_a_gaussian_process():
     x, y = sample(np.sin, 0.2, rows=30)
-    deviance, scale, _ = survey.measure_smoothness(x, y)
+    deviance, scale, *_ = survey.measure_smoothness(x, y)
     kernel = np.exp(-((x - x.T) ** 2) / (2 * scale**2))
 
     def negative_log_evidence(logs):
@@ -46,6 +46,13 @@ def test_waves_are_found_along_their_column_beside_a_trend():
     x, y = sample(seasons, 0.1, rows=2000, columns=3)
     waves, _ = survey.find_waves(x[:, ::-1], y, limit=2)
     assert waves == [(2, pytest.approx(90, abs=0.2)), (2, pytest.approx(211, abs=0.2))]
+
+
+def test_gross_outliers_are_not_taken_for_noise_in_every_row():
+    x, y = sample(lambda x: np.sin(4 * x), 0.1)
+    y[::50] += 300
+    _, smoothness = survey.survey(x, y, limit=8)
+    assert smoothness.noise_variance**0.5 == pytest.approx(0.1, rel=0.2)
 
 
 def test_a_bump_is_not_a_wave():

@@ -72,6 +72,12 @@ def test_a_long_tail_also_gets_its_logarithm():
     assert learn(np.linspace(0, 1e6, 200)).slots == [None]
 
 
+def test_a_stray_value_leaves_the_other_rows_apart():
+    years = np.append(np.arange(1990, 2020), 20190101)
+    assert encode(learn(years), years)[:-1, 1].std() > 0.1
+    assert np.isfinite(encode(learn(years), [1e300])).all()
+
+
 def test_categories_are_numbered_and_an_unseen_one_is_0():
     codec = learn(["b", "a", "b", None, "A", "b"])
     assert codec.slots == [pytest.approx([3 / 6, 1 / 6, 1 / 6, 1 / 6])]
@@ -86,7 +92,9 @@ def test_a_category_of_digits_is_found_as_a_number():
 
 def test_names_that_occur_once_are_not_learned():
     names = [f"row {number}" for number in range(30)] + ["twice"] * 2
-    assert learn(names).columns[0].categories == ["twice"]
+    assert learn(pd.DataFrame({"name": names, "x": 0})).columns[0].categories == [
+        "twice"
+    ]
     assert len(learn([f"c{i}" for i in range(1500)] * 2).slots[0]) == 1000
 
 
@@ -109,8 +117,21 @@ def test_dates_give_their_time_and_the_cycles_that_they_cover():
 
 
 def test_an_empty_column_is_ignored_whatever_it_holds_later():
-    codec = learn(pd.DataFrame({"notes": [np.nan] * 3}))
-    assert encode(codec, {"notes": [1e9, "text"]}).tolist() == [[0], [0]]
+    rows = RegressionCodec.read({"x": [1, 3, 2], "notes": [None, None, 7.0]}, range(3))
+    codec = RegressionCodec.learn(rows.take(np.arange(2)))
+    assert codec.encode(rows, ())[0]["features"].tolist() == [[-1, 0], [1, 0], [0, 0]]
+    assert encode(codec, {"x": 2, "notes": "text"}).tolist() == [[0, 0]]
+
+
+def test_rows_with_no_weight_do_not_set_the_scale():
+    rows = RegressionCodec.read([1, 3, 9999], [2, 4, -9999]).weighted([1, 1, 0])
+    codec = RegressionCodec.learn(rows)
+    assert (codec.columns[0].mean, codec.targets.mean) == (2, 3)
+
+
+def test_rows_may_be_dicts():
+    rows = [{"a": 1, "b": "x"}, {"b": "y", "a": 3}]
+    assert encode(learn(rows), rows).tolist() == [[-1, 1], [1, 2]]
 
 
 def test_rows_of_mixed_cells_keep_their_kinds():
@@ -137,6 +158,7 @@ def test_columns_are_matched_by_name(order):
         ([1, 2], [[1, 2], [3, -np.inf]], "`y`: .* -inf in row 1 of column 1"),
         ([[1, 2], [3, np.inf]], [1, 2], "`x`: .* inf in row 1 of column 1"),
         ({"size": [*range(9), "1O"]}, range(10), "'1O' in row 9 of column 'size'"),
+        ([f"id{i}" for i in range(20)], range(20), "text that repeats.*'id0'"),
         ([1j, 2], [1, 2], "must be real"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), [1], "different names"),
         ([[1, 2], [3]], [1, 2], "same number of columns"),

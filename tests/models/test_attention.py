@@ -46,6 +46,17 @@ def test_labels_of_pure_noise_are_not_memorised():
     assert model.evaluate(*new) < np.log(3) + 0.3
 
 
+def test_a_rare_flag_gets_the_attention_that_its_effect_earns():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=4096), rng.random(4096) < 0.005])
+    y = x[:, 0] + 30 * x[:, 1]
+    model = kk.AttentionRegressor(seed=0)
+    model.fit(x, y, verbose=0)
+    change = 900 * x[:, 1].mean()
+    expected = np.mean(change / (change + 1 + x[:, 0] ** 2))
+    assert model.attention(x)[1].mean() == pytest.approx(expected, abs=0.1)
+
+
 def test_a_handful_of_rows_is_followed():
     x = [[0, 0], [0, 1], [1, 0], [1, 1]]
     model = kk.AttentionClassifier(seed=0)
@@ -101,6 +112,18 @@ def test_attention_has_the_rows_and_the_columns_of_x(additive):
     pd.testing.assert_frame_equal(model.attention(given), expected)
     assert model.attention(x[:8].to_numpy()).columns.tolist() == x.columns.tolist()
     assert model.attention(x[:0]).shape == (0, 4)
+
+
+@pytest.mark.brief
+@pytest.mark.parametrize("kind", [kk.AttentionClassifier, kk.AttentionRegressor])
+def test_shuffling_a_constant_column_changes_nothing(kind):
+    x, y = {"constant": np.ones(8), "varied": np.arange(8)}, np.arange(8) // 4
+    model = kind(seed=0, **SMALL)
+    model.adapt(x, y)
+    assert (model.importance(x, y).permutation != 0).to_dict() == {
+        "constant": False,
+        "varied": True,
+    }
 
 
 def test_the_plain_gate_is_the_reference_network():

@@ -75,6 +75,26 @@ def test_columns_of_every_kind_are_learned_from():
     assert rms(model.predict(x) - y) < y.std() / 20
 
 
+def test_a_stray_value_in_x_and_one_in_y_spoil_nothing():
+    rng = np.random.default_rng(0)
+    years = rng.uniform(1990, 2020, 200)
+    x, y = years.copy(), np.sin(years / 2) + rng.normal(0, 0.1, 200)
+    x[3], y[100] = 9999, 999
+    model = kk.CurveRegressor(seed=0)
+    model.compile(loss="mae")
+    model.fit(x, y, verbose=0)
+    assert rms(model.predict(years) - np.sin(years / 2)) < 0.1
+
+
+def test_many_columns_and_few_rows_are_not_overfitted():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(812, 50))
+    y = x.sum(axis=1) + rng.normal(0, 3, 812)
+    least_squares = x[300:] @ np.linalg.lstsq(x[:300], y[:300])[0]
+    errors = fitted(x[:300], y[:300]).predict(x[300:]) - y[300:]
+    assert rms(errors) < 1.15 * rms(least_squares - y[300:])
+
+
 def test_a_handful_of_rows_is_followed():
     x, y = [1, 2, 3], [1, 4, 9]
     assert fitted(x, y).predict(x) == pytest.approx(y, abs=0.2)
