@@ -101,6 +101,16 @@ def read_csv(
     targets = _select("target", target, columns)
     others = [position for position in columns if position not in targets]
     inputs = others if features is None else _select("features", features, columns)
+    saved = layout.index_columns[:1]
+    if saved and not inputs and features is None:
+        if index or _are_row_numbers(table[saved[0]].sort_values()):
+            raise ValueError(
+                "Besides the target, the file has only a saved index. Pass "
+                "`index=False` to use it as a feature, or `target=None`. "
+                f"Received: {layout.header or layout.sample[0]}"
+            )
+        columns[saved[0]] = layout.names[saved[0]] or f"Unnamed: {saved[0]}"
+        inputs, saved = saved, []
     if shared := [columns[position] for position in inputs if position in targets]:
         raise ValueError(
             "A column cannot be both a feature and the target, by default the last "
@@ -130,7 +140,7 @@ def read_csv(
         message = str(error).replace("Received: ", f"{hint}Received: ", 1)
         raise ValueError(f"{message}, on line {row.line}") from None
     result = pd.DataFrame(found, index=table.index, copy=False)
-    for position in layout.index_columns[:1]:
+    for position in saved:
         if not _are_row_numbers(table[position]):
             result.index = pd.Index(table[position].to_numpy())
     x, y = result.iloc[:, : len(inputs)], result.iloc[:, len(inputs) :]
@@ -203,7 +213,9 @@ def _select(argument: str, wanted: Any, columns: dict[int, Hashable]) -> list[in
 
 
 def _are_row_numbers(column: pd.Series) -> bool:
-    return column.dtype.kind == "i" or bool(column.isna().all())
+    if column.dtype.kind != "i":
+        return bool(column.isna().all())
+    return column.iloc[0] in (0, 1) and bool(column.diff().iloc[1:].eq(1).all())
 
 
 def _find_decimal_marks(layout: Layout, ignored: list[int]) -> set[str]:

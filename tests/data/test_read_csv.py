@@ -295,6 +295,18 @@ def test_numbers_that_may_be_names():
     assert len(read("a,1,2,3\nb,4,5,6")[0]) == 2
 
 
+def test_a_saved_index_is_not_lost():
+    for labels in [[0.1, 0.2], [2019, 2020]]:
+        table = pd.DataFrame({"a": [5, 6], "y": [2, 4]}, labels)
+        x, y = read_csv(io.StringIO(table.to_csv()))
+        assert (list(x), list(x.index), list(y.index)) == (["a"], labels, labels)
+        x, y = read_csv(io.StringIO(table["y"].to_csv()))
+        assert (x.to_dict("list"), y.tolist()) == ({"Unnamed: 0": labels}, [2, 4])
+    with pytest.raises(ValueError, match=r"index=False.*line 1"):
+        read_csv(io.StringIO(",y\n0,2\n1,4"))
+    assert read_csv(io.StringIO(",y\n0,2\n1,4"), index=False)[0].shape == (2, 1)
+
+
 CELLS = [
     st.floats(allow_nan=False, allow_infinity=False),
     st.integers(-(10**9), 10**9),
