@@ -10,6 +10,9 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from kerakit.data import csv_dates
+from kerakit.data.csv_dates import clock_seconds, is_clock, is_date
+
 # These stand for a missing value only among numbers, booleans or dates. Among
 # words, "NA" may be Namibia.
 MISSING = frozenset(
@@ -38,35 +41,6 @@ _NUMBERS = {
 }
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
-# Each group is named after its `strptime` directive.
-_DAY, _MONTH = r"(?P<d>3[01]|[0-2]?\d)", r"(?P<m>3[01]|[0-2]?\d)"
-_LONG_YEAR = r"(?P<Y>[12]\d{3})"
-_YEAR = rf"(?:{_LONG_YEAR}|(?P<y>\d\d))"
-_MONTH_NAME = (
-    r"(?:(?P<b>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\.?|(?P<B>january|"
-    r"february|march|april|june|july|august|september|october|november|december))"
-)
-_WEEKDAY = r"(?:(?:(?P<a>mon|tue|wed|thu|fri|sat|sun)|(?P<A>[a-z]{3,6}day)),? )?"
-_TIME = (
-    r"(?:(?:T|,? +)(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d+))?)?"
-    r"(?: ?(?P<p>[ap]m))?(?: ?(?P<z>Z|[-+]\d\d:?\d\d)| UTC| GMT)?)?"
-)
-_DATES = [
-    re.compile(_WEEKDAY + day + _TIME, re.IGNORECASE)
-    for day in [
-        rf"{_LONG_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
-        rf"{_DAY}/{_MONTH}/{_YEAR}",
-        # 1.2.10 is a version, so a short year needs the other two in full.
-        rf"(?=\d\d.\d\d.|\S+\d{{4}}){_DAY}[-.]{_MONTH}[-.]{_YEAR}",
-        rf"{_DAY}(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH_NAME},?[-/ ]?{_YEAR}",
-        rf"{_MONTH_NAME}[- ]{_DAY}(?:st|nd|rd|th)?,?[- ]{_YEAR}",
-        rf"{_LONG_YEAR}-(?P<m>0[1-9]|1[0-2])",
-        rf"{_MONTH_NAME}[- ]{_LONG_YEAR}",
-    ]
-]
-# Nobody writes the month first with dots.
-_EITHER_ORDER = re.compile(r"(?:[a-zA-Z]+,? )?(\d\d?)[-/](\d\d?)[-/]\d\d")
-
 
 class CellError(ValueError):
     """A cell that cannot be read. `row` is its position in the column."""
@@ -77,11 +51,11 @@ class CellError(ValueError):
 def parse_column(
     column: pd.Series, *, decimal: str | None = None, dayfirst: bool | None = None
 ) -> pd.Series:
-    """Returns a column as numbers, booleans or dates if it all is, and else as text.
+    """Returns a column as numbers, booleans, dates or times if it all is, or as text.
 
     Whole numbers are `int64` and booleans are `bool`, or `float64` and `boolean`
-    where some are missing. A column that is nearly all numbers or nearly all dates
-    raises a `ValueError` that shows the odd cell, and so does an ambiguous one.
+    where some are missing. Clock times are `timedelta64`. A column that is nearly all
+    of one kind raises a `ValueError` that shows the odd cell, as does an ambiguous one.
 
     Args:
         column: Text, or any Python objects.
@@ -91,17 +65,21 @@ def parse_column(
     >>> parse_column(pd.Series([" 1,5", "n/a", "1.200,25"])).tolist()
     [1.5, nan, 1200.25]
     """
-    if column.dtype.kind in "biufM":
+    if column.dtype.kind in "biufMm":
         return column
     cells = _Cells(column)
+    if cells.may_be(is_date):  # First, as 2020 Q1 would pass for a number with a unit.
+        dates, alike = _read_dates(cells, dayfirst)
+        if cells.nearly_all(alike):
+            return cells.spread(dates, "dates", or_categories=True)
     if cells.may_be(is_number) and not cells.are_codes():
         numbers, alike = _read_numbers(cells, decimal)
         if cells.nearly_all(alike):
             return cells.spread(numbers, "numbers", or_categories=True)
-    if cells.may_be(is_date):
-        dates, alike = _read_dates(cells, dayfirst)
-        if cells.nearly_all(alike):
-            return cells.spread(dates, "dates", or_categories=True)
+    if cells.may_be(is_clock):
+        times = pd.to_timedelta(cells.values.map(clock_seconds), unit="s")
+        if cells.nearly_all(times.notna().to_numpy()):
+            return cells.spread(times.dt.as_unit("us"), "times", or_categories=True)
     if cells.may_be(is_boolean):
         booleans = cells.values.str.lower().map(_BOOLEANS).astype("boolean")
         unread = booleans.isna().to_numpy()
@@ -112,10 +90,17 @@ def parse_column(
 
 
 def parse_numbers(column: pd.Series, *, decimal: str | None = None) -> pd.Series:
-    """Returns a column as numbers; a cell of another kind is a `ValueError`."""
+    """Returns a column as numbers; a cell of another kind is a `ValueError`.
+
+    A column of clock times or of `timedelta64` comes as seconds.
+    """
     if column.dtype.kind in "biuf":
         return column
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
     cells = _Cells(column)
+    if is_clock(next((c for c in cells.values if c.lower() not in MISSING), "")):
+        return cells.spread(cells.values.map(clock_seconds), "times")
     return cells.spread(_read_numbers(cells, decimal)[0], "numbers")
 
 
@@ -150,10 +135,6 @@ def to_number(cell: str) -> float:
     return float(parts[0]) if parts else np.nan
 
 
-def is_date(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _DATES)
-
-
 def is_boolean(cell: str) -> bool:
     return cell.lower() in _BOOLEANS
 
@@ -170,16 +151,6 @@ def decimal_marks(cells: Iterable[str]) -> Counter[str]:
         if len(fitting) == 1:
             marks[fitting[0]] += 1
     return marks
-
-
-def shows_dayfirst(cells: Iterable[str]) -> bool | None:
-    """Returns the order of the first date that has only one, as 31/01/2024 does."""
-    for cell in cells:
-        if (match := _EITHER_ORDER.match(cell)) and is_date(cell):
-            first, second = (int(number) > 12 for number in match.groups())
-            if first != second:
-                return first
-    return None
 
 
 def refuse(column: pd.Series, row: int, rule: str) -> NoReturn:
@@ -334,34 +305,28 @@ def _find_decimal(cells: _Cells) -> str:
     return "."
 
 
-def _date_format(cell: str, dayfirst: bool) -> str | None:
-    """Returns the `strptime` format that a cell is written in, if it is a date."""
-    match = next(filter(None, (pattern.fullmatch(cell) for pattern in _DATES)), None)
-    if match is None:
-        return None
-    found = [name for name, text in match.groupdict().items() if text]
-    renamed = {"H": "I"} if "p" in found else {}
-    if not dayfirst and _EITHER_ORDER.match(cell):
-        renamed |= {"d": "m", "m": "d"}
-    for name in sorted(found, key=match.start, reverse=True):
-        start, end = match.span(name)
-        cell = f"{cell[:start]}%{renamed.get(name, name)}{cell[end:]}"
-    return cell
-
-
 def _read_dates(cells: _Cells, dayfirst: bool | None) -> tuple[pd.Series, np.ndarray]:
     """Returns each cell's date or NaT, and whether it looks like a date."""
     dates = np.full(len(cells.values), "NaT", dtype="datetime64[us]")
     order = dayfirst
     # pandas would read these two words as the present time.
     unread = cells.values[~cells.values.isin(["now", "today"])]
+    if any("q" in cell.lower() for cell in unread.iloc[:_PROBE_SIZE]):
+        unread = unread.map(csv_dates.quarter_as_month)
+    if _find_yearfirst(cells, dayfirst):
+        unread = unread.map(csv_dates.with_century)
     tried: set[str | None] = {None}
     while cell := next(
-        (cell for cell in unread if _date_format(cell, bool(order)) not in tried), None
+        (
+            cell
+            for cell in unread
+            if csv_dates.date_format(cell, bool(order)) not in tried
+        ),
+        None,
     ):
-        if order is None and _EITHER_ORDER.match(cell):
+        if order is None and csv_dates.EITHER_ORDER.match(cell):
             order = _find_dayfirst(cells)
-        spelling = _date_format(cell, bool(order))
+        spelling = csv_dates.date_format(cell, bool(order))
         tried.add(spelling)
         read = pd.to_datetime(
             unread, format=spelling, errors="coerce", utc=True, cache=False
@@ -373,20 +338,27 @@ def _read_dates(cells: _Cells, dayfirst: bool | None) -> tuple[pd.Series, np.nda
     return pd.Series(dates), alike
 
 
+def _find_yearfirst(cells: _Cells, dayfirst: bool | None) -> bool:
+    shown = csv_dates.shows_yearfirst(cells.values, dayfirst)
+    if shown is None and cells.nearly_all(dates := cells.where(is_date)):
+        cells.refuse_any(
+            dates,
+            "These dates may have the year first or last. Write it with four digits, "
+            "or pass `dayfirst=True` to `read_csv` if the day comes first and "
+            "`dayfirst=False` if it does not.",
+        )
+    return bool(shown)
+
+
 def _find_dayfirst(cells: _Cells) -> bool:
-    if (shown := shows_dayfirst(cells.values)) is not None:
+    if (shown := csv_dates.shows_dayfirst(cells.values)) is not None:
         return shown
     dates = cells.where(is_date)
     if cells.nearly_all(dates):
         cells.refuse_any(
-            dates & cells.where(_depends_on_order),
+            dates & cells.where(csv_dates.depends_on_order),
             "These dates may start with the day or the month, and none of them shows "
             "which. Pass `dayfirst=True` or `dayfirst=False` to `read_csv`, or write "
             "them as 2024-01-31.",
         )
     return False
-
-
-def _depends_on_order(cell: str) -> bool:
-    match = _EITHER_ORDER.match(cell)
-    return match is not None and int(match[1]) != int(match[2])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kerakit.data.cells import is_date, to_number
+from kerakit.data.cells import to_number
+from kerakit.data.csv_dates import is_clock, is_date
 from kerakit.data.csv_rows import Row, is_value, is_word
 
 
@@ -15,7 +16,7 @@ def values_are_names(row: Row, below: list[Row]) -> bool | None:
         return False
     names = np.array([to_number(row.cells[i]) for i in places])
     numbers = np.array([[to_number(other.cells[i]) for i in places] for other in below])
-    if all(is_date(row.cells[i]) for i in places):
+    if all(is_date(row.cells[i]) or is_clock(row.cells[i]) for i in places):
         return bool(np.isfinite(numbers).any(axis=0).all())
     if not np.isfinite(names).all() or len(set(names)) < len(names):
         return False

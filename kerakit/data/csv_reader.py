@@ -11,6 +11,7 @@ import pandas as pd
 
 from kerakit.arguments import check_integer, check_list
 from kerakit.data import cells
+from kerakit.data.csv_dates import is_date, shows_dayfirst
 from kerakit.data.csv_file import CsvFile
 from kerakit.data.csv_layout import Layout, guess_layout
 from kerakit.data.csv_rows import SPACES, is_word
@@ -40,7 +41,7 @@ def read_csv(
     """Returns `(x, y)` from a table in a text file, or only `x` with `target=None`.
 
     `x` is a DataFrame. `y` is a Series, or a DataFrame if `target` is a list. Columns
-    hold numbers, booleans, dates or text, and blank cells are missing values. Each
+    hold numbers, booleans, dates, times or text, and blank cells are missing. Each
     argument left as `None` is worked out from the file; where the file could be read
     in two ways, a `ValueError` names the line and the argument that settles it.
 
@@ -52,7 +53,7 @@ def read_csv(
         categorical: Columns to keep as they are written, with the dtype `category`.
         sep: The character between cells. `" "` is any run of spaces and tabs.
         decimal: `"."` or `","`. The other one may then separate thousands.
-        dayfirst: Whether 01/02/2024 is in February.
+        dayfirst: Whether 01/02/2024 is in February, and 24-01-31 is the 24th.
         header: Whether a row names the columns. If none does, they are 0, 1, 2...
         names: The columns' names, in place of any that the file has.
         index: Whether the first column is a saved index, and so not a feature.
@@ -253,8 +254,8 @@ def _choose_decimal(
 
 def _choose_dayfirst(sample: list[str], layout: Layout) -> bool | None:
     """Returns the order of the file's other dates, for a column that shows none."""
-    if not any(map(cells.is_date, sample)) or cells.shows_dayfirst(sample) is not None:
+    if not any(map(is_date, sample)) or shows_dayfirst(sample) is not None:
         return None
     columns = map(layout.column_sample, range(len(layout.names)))
-    orders = set(map(cells.shows_dayfirst, columns)) - {None}
+    orders = set(map(shows_dayfirst, columns)) - {None}
     return orders.pop() if len(orders) == 1 else None

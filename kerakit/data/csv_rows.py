@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from kerakit.data.cells import MISSING, is_boolean, is_date, is_number
+from kerakit.data.cells import MISSING, is_boolean, is_number
+from kerakit.data.csv_dates import is_clock, is_date
 
 SPACES = " "  # As a separator, any run of spaces and tabs.
 # On a tie the earlier one wins, since the later ones are more common inside cells.
@@ -40,8 +41,8 @@ class Row(NamedTuple):
 
 @functools.lru_cache(maxsize=_SAMPLE_CELLS)  # Each guess asks about the same cells.
 def is_value(cell: str) -> bool:
-    """Tells a number, a date or a boolean, none of which is likely to be a name."""
-    return is_number(cell) or is_boolean(cell) or is_date(cell)
+    """Tells a number, a date, a time or a boolean, which are unlikely to be names."""
+    return is_number(cell) or is_boolean(cell) or is_date(cell) or is_clock(cell)
 
 
 def is_word(cell: str) -> bool:

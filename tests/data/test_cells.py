@@ -103,3 +103,45 @@ def test_a_long_column_of_distinct_cells():
     assert parse_column(column([*cells, None])).sum() == 200_000_000
     with pytest.raises(ValueError, match="'x' in row 20000"):
         parse_column(column([*cells, "x"]))
+
+
+@pytest.mark.parametrize(
+    ("start", "spelling"),
+    [
+        ("2024", "%y-%m-%d"),
+        ("1999-12", "%y/%m/%d"),
+        ("2024", "%d-%m-%y"),
+        ("2024", "%d/%m/%y"),
+    ],
+)
+def test_a_short_year_is_placed_by_evidence(start, spelling):
+    days = pd.date_range(start, periods=300)
+    assert parse_column(column(days.strftime(spelling))).tolist() == days.tolist()
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_a_short_year_that_may_be_first_or_last(mark):
+    cells = column([f"24{mark}01{mark}{day}" for day in (15, 16, 17)])
+    with pytest.raises(ValueError, match=r"year first or last.*dayfirst="):
+        parse_column(cells)
+    assert parse_column(cells, dayfirst=False)[7] == pd.Timestamp("2024-01-15")
+    assert parse_column(cells, dayfirst=True)[7] == pd.Timestamp("2015-01-24")
+
+
+def test_quarters():
+    assert parse_column(column(["2020 Q2"])).tolist() == dates("2020-04")
+    assert parse_dates(column(["2020Q1", "Q4 2021"])).tolist() == dates(
+        "2020-01", "2021-10"
+    )
+
+
+def test_clock_times():
+    cells = column(["NA", "00:05", "13:45:10.5", "12:30 am", "1:00 PM"])
+    times = parse_column(cells)
+    assert times.dtype.kind == "m"
+    for given in [cells, times]:
+        np.testing.assert_equal(
+            parse_numbers(given).tolist(), [NAN, 300, 49510.5, 1800, 46800]
+        )
+    with pytest.raises(ValueError, match=r"only times.*'noon' in row 3"):
+        parse_column(column(["9:00", "10:00", "11:00", "noon"]))

@@ -99,6 +99,7 @@ def test_layouts_without_a_header(text):
         ('x,y\n"1,234",1', {"x": [1234], "y": [1]}),
         ("c,y\na,1\nb,2\nTotal,3", {"c": ["a", "b"], "y": [1, 2]}),
         ("c,y\ngood,1\naverage,2", {"c": ["good", "average"], "y": [1, 2]}),
+        ("t,c\n00:05,on", {"t": [pd.Timedelta(minutes=5)], "c": ["on"]}),
         ("c,y\na,1\n\nb,", {"c": ["a", "b"], "y": [1, None]}),
     ],
 )
