@@ -79,7 +79,7 @@ def read_csv(
         )
     contents = CsvFile(file, encoding)
     layout = guess_layout(
-        contents.head,
+        contents.text,
         sep=_check_separator(sep),
         header=header,
         names=None if names is None else check_list("names", names, "strings"),

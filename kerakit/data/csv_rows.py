@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kerakit.data.cells import MISSING, is_boolean, is_number
 from kerakit.data.csv_dates import is_clock, is_date
 
+BYTE_ORDER_MARK = "\ufeff"  # Files that were joined have one in front of a later row.
 SPACES = " "  # As a separator, any run of spaces and tabs.
 # On a tie the earlier one wins, since the later ones are more common inside cells.
 _SEPARATORS = ["\t", ";", ",", "|", SPACES]
@@ -54,7 +55,7 @@ def split_rows(text: str, sep: str, comment: str, line: int = 1) -> Iterator[Row
     matches = _LINE.finditer(text, skip_lines(text, line - 1))
     after_gap = False
     for match in matches:
-        raw, length = match[0], 1
+        raw, length = match[0].lstrip(BYTE_ORDER_MARK), 1
         is_remark = bool(comment and _remark(comment).match(raw))
         if '"' in raw and not is_remark:
             # A quoted cell may hold line breaks, so the reader takes more lines.

@@ -1,5 +1,6 @@
 """Reads the rows of a CSV file whose layout is known, with the C parser of pandas."""
 
+import contextlib
 import csv
 import functools
 import io
@@ -19,7 +20,14 @@ from kerakit.data.cells import (
 )
 from kerakit.data.csv_file import Body, CsvFile
 from kerakit.data.csv_layout import Layout
-from kerakit.data.csv_rows import SPACES, Row, is_value, is_word, split_rows
+from kerakit.data.csv_rows import (
+    BYTE_ORDER_MARK,
+    SPACES,
+    Row,
+    is_value,
+    is_word,
+    split_rows,
+)
 
 _MISSING_SPELLINGS = sorted(
     {spell(cell) for cell in MISSING for spell in (str, str.upper, str.title)} | {"NaN"}
@@ -46,23 +54,15 @@ def read_table(
     """
     parse = functools.partial(_parse, layout=layout, decimal=decimal, as_text=as_text)
     first = layout.sample[0]
-    if (
-        len(file.head) > _SHORT_FILE
-        and not skipfooter
-        and not first.text.endswith("\r")
-    ):
-        for body in file.bodies(first.line):
-            if _has_other_lines(body, layout):
-                break
-            try:
+    is_long = len(file.text) > _SHORT_FILE
+    is_joined = BYTE_ORDER_MARK in file.text
+    if is_long and not (skipfooter or is_joined or first.text.endswith("\r")):
+        body = file.body(first.line)
+        if not _has_other_lines(body, layout):
+            with contextlib.suppress(pd.errors.ParserError):
                 table = parse(body, layout.sep, max(layout.width, len(layout.names)))
-            except UnicodeDecodeError:
-                continue
-            except pd.errors.ParserError:
-                break
-            if _is_regular(table, body, layout):
-                return table
-            break
+                if _is_regular(table, body, layout):
+                    return table
     # Going row by row is slower, but mends the file or names the line at fault.
     return parse(_tidy(file.text, layout, skipfooter), "\t", len(layout.names))
 

@@ -160,6 +160,7 @@ def test_an_error_names_the_cause_and_an_argument_settles_it(
         ("a,b\n1,2", {"features": ["a", "b"]}, "both a feature and the target"),
         ("a,b\n1,2", {"header": 0}, "header=0"),
         ("a,b\n1,2", {"names": ["a"]}, "1 names, but 2 fields"),
+        ("a,b\n1,2\0", {}, "NUL"),
         ("a,b\n1,2", {"sep": "::"}, "sep='::'"),
     ],
 )
@@ -172,6 +173,14 @@ def test_bad_input(text, arguments, message):
 def test_the_encodings_of_excel(encoding):
     x, y = read_csv(io.BytesIO("é;€\nKöln;2".encode(encoding)))
     assert (x.to_dict("list"), y.name) == ({"é": ["Köln"]}, "€")
+
+
+def test_a_given_encoding_is_used_or_refused():
+    data = "город,y\na,1".encode("cp1251")
+    assert list(read_csv(io.BytesIO(data), encoding="cp1251")[0]) == ["город"]
+    for encoding in ["nope", "utf-8"]:
+        with pytest.raises(ValueError, match=f"Received: encoding='{encoding}'"):
+            read_csv(io.BytesIO(data), encoding=encoding)
 
 
 def test_workbooks_and_urls_are_refused(tmp_path):
@@ -189,6 +198,7 @@ def test_workbooks_and_urls_are_refused(tmp_path):
         {"late": ",,\n"},
         {"late": "# a,b,c\n"},
         {"late": "city,zip,y\n"},
+        {"late": "\ufeffcity,zip,y\n"},
         {"end": "Total,,2250000\n"},
         {"end": "\nFigures are provisional,,\n"},
     ],
