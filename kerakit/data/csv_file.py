@@ -47,12 +47,14 @@ class CsvFile:
                 "`encoding` must name the encoding that the file is in, such as "
                 f"'cp1251' or 'shift_jis'. Received: encoding={encoding!r}"
             )
-        if "\0" in self.text or _CONTROL.search(self.text[:4096]):
+        control = _CONTROL.search(self.text[:4096])
+        if (at := control.start() if control else self.text.find("\0")) >= 0:
+            line = self.text.count("\n", 0, at) + 1
             raise ValueError(
                 "`file` must be text without NUL bytes, not a workbook, an archive or "
                 "other binary data. Save it as CSV or unpack it, or pass `encoding=` "
                 "for UTF-16 without a byte-order mark. "
-                f"Received: {file}, which starts with {data[:8]!r}"
+                f"Received: {file}, which has {self.text[at]!r} on line {line}"
             )
         is_utf8 = decoded.original_encoding == "utf-8"
         self._on_disk = Body(decoded.markup, 0, path) if path and is_utf8 else None

@@ -214,7 +214,7 @@ def _select(argument: str, wanted: Any, columns: dict[int, Hashable]) -> list[in
 
 
 def _are_row_numbers(column: pd.Series) -> bool:
-    if column.dtype.kind != "i":
+    if column.dtype.kind not in "if" or column.hasnans:
         return bool(column.isna().all())
     return column.iloc[0] in (0, 1) and bool(column.diff().iloc[1:].eq(1).all())
 

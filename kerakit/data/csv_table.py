@@ -171,7 +171,7 @@ def _parse(
                 dtype=texts or None,
                 decimal=decimal or ".",
                 parse_dates=dates,
-                skipinitialspace=True,
+                skipinitialspace=body.data.find(b" ", body.start) >= 0,  # It is slow.
                 keep_default_na=False,
                 na_values=missing,
             )

@@ -160,7 +160,7 @@ def test_an_error_names_the_cause_and_an_argument_settles_it(
         ("a,b\n1,2", {"features": ["a", "b"]}, "both a feature and the target"),
         ("a,b\n1,2", {"header": 0}, "header=0"),
         ("a,b\n1,2", {"names": ["a"]}, "1 names, but 2 fields"),
-        ("a,b\n1,2\0", {}, "NUL"),
+        ("a,b\n1,2\0", {}, "NUL.*line 2"),
         ("a,b\n1,2", {"sep": "::"}, "sep='::'"),
     ],
 )
@@ -315,6 +315,7 @@ def test_a_saved_index_is_not_lost():
         assert (x.to_dict("list"), y.tolist()) == ({"Unnamed: 0": labels}, [2, 4])
     with pytest.raises(ValueError, match=r"index=False.*line 1"):
         read_csv(io.StringIO(",y\n0,2\n1,4"))
+    assert list(read_csv(io.StringIO(",a,y\n1.0,5,2\n2.0,6,4"))[0].index) == [0, 1]
     assert read_csv(io.StringIO(",y\n0,2\n1,4"), index=False)[0].shape == (2, 1)
 
 
