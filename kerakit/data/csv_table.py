@@ -182,7 +182,10 @@ def _parse(
         if i not in as_text and cells and _is_iso_date(cells[0]):
             dates.append(i)
         elif i in as_text or not _are_plain_numbers(cells, decimal):
-            texts[i] = "str"  # As "category", pandas would turn 007 into 7.
+            # A few categories are quicker, but with no word pandas turns 007 into 7.
+            has_word = any(cell[:1].isalpha() and is_word(cell) for cell in cells)
+            are_few = 2 * len(set(cells)) < len(cells)
+            texts[i] = "category" if has_word and are_few else "str"
     table = read(texts, dates)
     if not isinstance(table.index, pd.RangeIndex):  # It took a long row for an index.
         raise pd.errors.ParserError

@@ -319,6 +319,16 @@ def test_a_saved_index_is_not_lost():
     assert read_csv(io.StringIO(",y\n0,2\n1,4"), index=False)[0].shape == (2, 1)
 
 
+def test_codes_that_follow_words_stay_as_written():
+    text = "v,y\n" + "Oslo,1\n" * 100 + "007,1\n7,1\n" * 300_000
+    x, _ = read_csv(io.StringIO(text), categorical="v")
+    assert x["v"].value_counts().to_dict() == {
+        "007": 300_000,
+        "7": 300_000,
+        "Oslo": 100,
+    }
+
+
 CELLS = [
     st.floats(allow_nan=False, allow_infinity=False),
     st.integers(-(10**9), 10**9),
