@@ -1,12 +1,16 @@
-"""kerakit: planners, curve fitting, feature attention and callbacks for Keras 3."""
+"""kerakit: planners, curves, feature attention and Bayesian networks for Keras 3."""
 
-from kerakit import callbacks, decoding, layers, losses, plots, worlds
+from kerakit import callbacks, decoding, layers, losses, metrics, plots, worlds
 from kerakit.data.csv_reader import read_csv
 from kerakit.decoding import Beam, Greedy, Hypothesis, Sample
+from kerakit.function_draws import sample_functions
 from kerakit.models.attention_classifier import AttentionClassifier
 from kerakit.models.attention_regressor import AttentionRegressor
+from kerakit.models.bayesian_classifier import BayesianClassifier
+from kerakit.models.bayesian_regressor import BayesianRegressor
 from kerakit.models.curve_regressor import CurveRegressor
 from kerakit.models.seq2seq_planner import Seq2SeqPlanner
+from kerakit.predictive import Predictive
 from kerakit.worlds import GridWorld
 
 __version__ = "0.2.0"
@@ -14,18 +18,23 @@ __version__ = "0.2.0"
 __all__ = [
     "AttentionClassifier",
     "AttentionRegressor",
+    "BayesianClassifier",
+    "BayesianRegressor",
     "Beam",
     "CurveRegressor",
     "Greedy",
     "GridWorld",
     "Hypothesis",
+    "Predictive",
     "Sample",
     "Seq2SeqPlanner",
     "callbacks",
     "decoding",
     "layers",
     "losses",
+    "metrics",
     "plots",
     "read_csv",
+    "sample_functions",
     "worlds",
 ]

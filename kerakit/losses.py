@@ -1,9 +1,12 @@
-"""Losses for sequence models."""
+"""Losses for sequence models and for Bayesian networks."""
 
+import math
 from typing import Any
 
 import keras
 from keras import ops
+
+from kerakit.arguments import check_number
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -48,6 +51,70 @@ class SequenceLoss(keras.losses.Loss):
         config = super().get_config()
         del config["reduction"]
         return config
+
+
+@keras.saving.register_keras_serializable(package="kerakit")
+class GaussianNLL(keras.losses.Loss):
+    """The negative log-likelihood of targets under normal noise.
+
+    It is summed over a row's outputs and averaged over the rows, so that a
+    `DenseVariational` layer's KL divergence keeps its true weight beside it.
+
+    Args:
+        scale: The noise's standard deviation. If it is `None`, the model predicts
+            it: the last axis holds the means, and then values whose softplus it is.
+        name: The name of the loss.
+        reduction: As in Keras.
+        dtype: The dtype of its computations.
+
+    Example:
+
+    >>> round(float(GaussianNLL(scale=1.0)([[0.0, 2.0]], [[0.0, 0.0]])), 3)
+    3.838
+    """
+
+    def __init__(
+        self,
+        scale: float | None = None,
+        name: str = "nll",
+        reduction: str | None = "sum_over_batch_size",
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(name=name, reduction=reduction, dtype=dtype)
+        if scale is not None and not check_number("scale", scale):
+            raise ValueError(f"`scale` must be above 0. Received: scale={scale}")
+        self.scale = None if scale is None else float(scale)
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        if ops.ndim(y_true) == ops.ndim(y_pred) - 1:
+            y_true = y_true[..., None]
+        elif ops.ndim(y_pred) == ops.ndim(y_true) == 1:
+            y_true, y_pred = y_true[:, None], y_pred[:, None]
+        per_target = 2 if self.scale is None else 1
+        width = y_true.shape[-1]
+        if ops.ndim(y_true) != ops.ndim(y_pred) or (
+            width and y_pred.shape[-1] != per_target * width
+        ):
+            raise ValueError(
+                f"With scale={self.scale}, the model must give {per_target} values for "
+                f"each target. Received: targets of shape {tuple(y_true.shape)}, and "
+                f"outputs of shape {tuple(y_pred.shape)}"
+            )
+        means, scales = y_pred, self.scale
+        if self.scale is None:
+            means, raw_scales = ops.split(y_pred, 2, axis=-1)
+            scales = ops.softplus(raw_scales) + 1e-6
+        log_probs = normal_log_probs(y_true, means, scales)
+        return -ops.sum(log_probs, axis=tuple(range(1, ops.ndim(log_probs))))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"scale": self.scale}
+
+
+def normal_log_probs(values: Any, means: Any, scales: Any) -> Any:
+    """Returns the log density of each value under its normal distribution."""
+    errors = ops.subtract(values, means) / scales
+    return -ops.square(errors) / 2 - ops.log(scales) - math.log(2 * math.pi) / 2
 
 
 def token_log_probs(ids: Any, logits: Any) -> Any:

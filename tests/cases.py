@@ -65,16 +65,27 @@ class Case:
         if hasattr(model, "log_prob"):
             return model.log_prob(x, y)
         answers = getattr(model, "predict_proba", model.predict)(x)
+        if hasattr(model, "predict_distribution"):
+            return np.column_stack([answers, model.predict_distribution(x).stddev()])
         if hasattr(model, "attention"):
             return np.column_stack([answers, model.attention(x)])
         return answers
 
 
 SMALL, ADAPTIVE = {"hidden_units": (8,)}, {"waves": 4, "sparsity": 1}
+TINY_ENSEMBLE = {"hidden_units": (4,), "members": 2}
 CASES = [
     Case("curve", kk.CurveRegressor, curve_data, SMALL | ADAPTIVE, "mae"),
     Case("attention-classifier", kk.AttentionClassifier, labelled_data, SMALL),
     Case("attention-regressor", kk.AttentionRegressor, table_data, SMALL, "mae"),
+    Case("bayesian-classifier", kk.BayesianClassifier, labelled_data, TINY_ENSEMBLE),
+    Case(
+        "bayesian-regressor",
+        kk.BayesianRegressor,
+        curve_data,
+        TINY_ENSEMBLE | {"waves": 2, "unexplored": 1},
+        "mae",
+    ),
     Case("value-planner", kk.Seq2SeqPlanner, route_data),
     Case(
         "lstm-planner",

@@ -68,6 +68,18 @@ def test_the_attention_reference_experiment(tmp_path, capsys):
     assert (tmp_path / "output" / "attention_reference.png").exists()
 
 
+def test_the_bayesian_reference_experiment(tmp_path, capsys):
+    run_example("bayesian_reference.py")
+    assert float(re.search(r"cosine by (\S+)", capsys.readouterr().out)[1]) < 0.12
+    assert (tmp_path / "output" / "bayesian_reference.png").exists()
+
+
+def test_the_example_with_varying_noise(tmp_path, capsys):
+    run_example("varying_noise.py")
+    assert 85 < float(re.search(r"hold (\S+)%", capsys.readouterr().out)[1]) < 95
+    assert (tmp_path / "output" / "varying_noise.png").exists()
+
+
 def test_the_planner_reference_experiment(tmp_path, capsys):
     run_example("planner_reference.py", "--epochs", 2)
     loss = re.search(r"Validation loss: (\S+)", capsys.readouterr().out)[1]

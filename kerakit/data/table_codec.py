@@ -90,6 +90,17 @@ class TableCodec(Codec):
         encoded = {"features": features}, self.targets.encode(rows.y)
         return encoded if rows.weights is None else (*encoded, rows.weights)
 
+    def unscaled(self) -> Self:
+        """Returns a codec that leaves numeric columns and targets as they are."""
+        config = self.get_config()
+        for column in config["columns"]:
+            if column["kind"] == Number.kind:
+                column |= {"mean": 0.0, "scale": 1.0, "logarithm": None}
+        if isinstance(self.targets, Quantities):
+            count = len(self.targets)
+            config["targets"] |= {"mean": [0.0] * count, "scale": [1.0] * count}
+        return type(self)(**config)
+
     def get_config(self) -> dict[str, Any]:
         return {
             "names": self.names,

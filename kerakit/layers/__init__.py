@@ -2,6 +2,7 @@
 
 from kerakit.layers.attention import MultiplicativeAttention
 from kerakit.layers.cell_sequence_encoder import CellSequenceEncoder
+from kerakit.layers.dense_variational import DenseVariational
 from kerakit.layers.feature_attention import FeatureAttention
 from kerakit.layers.feed_forward import FeedForward
 from kerakit.layers.fourier_features import FourierFeatures
@@ -14,6 +15,7 @@ from kerakit.layers.value_propagation import ValuePropagation
 
 __all__ = [
     "CellSequenceEncoder",
+    "DenseVariational",
     "FeatureAttention",
     "FeedForward",
     "FourierFeatures",

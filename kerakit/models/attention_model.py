@@ -15,7 +15,7 @@ from kerakit.data.rows import Rows
 from kerakit.data.table import Table
 from kerakit.layers.feature_attention import FeatureAttention
 from kerakit.layers.swap_lesson import SwapLesson
-from kerakit.models.table_model import Restraint, TableModel
+from kerakit.models.lasso_model import LassoModel, Restraint
 from kerakit.tensors import softmax
 
 _GATE_UNITS = (32,)
@@ -23,7 +23,7 @@ _GATE_UNITS = (32,)
 _SHUFFLED_ROWS = 16_384
 
 
-class AttentionModel(TableModel):
+class AttentionModel(LassoModel):
     """A table model whose features pass through a `FeatureAttention` gate."""
 
     # A lasso at full strength from the start would prune the network before it found

@@ -1,8 +1,8 @@
 """The base of every model: users' data in, Keras's own `fit` inside."""
 
 import types
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -17,6 +17,15 @@ from kerakit.training.budget import Budget
 from kerakit.training.chunks import chunks_by_shape
 from kerakit.training.decay import DefaultAdam
 from kerakit.training.runner import Runner
+
+
+class Plan(NamedTuple):
+    """The training that is about to begin."""
+
+    rows: Rows | None = None  #: All of them, unless they come batch by batch.
+    row_count: float | None = None  #: In an epoch, if that is known.
+    epochs: int = 0
+    callbacks: Sequence[keras.callbacks.Callback] = ()
 
 
 class BaseModel(CodecModel):
@@ -42,8 +51,9 @@ class BaseModel(CodecModel):
         """Returns the default training for some rows, or for a stream if `None`."""
         raise NotImplementedError
 
-    def _expect_rows(self, count: float | None) -> None:
-        """Is told how many rows are about to be trained on, if that is known."""
+    def _prepare(self, plan: Plan) -> list[keras.callbacks.Callback]:
+        """Readies the model for some training, and returns callbacks of its own."""
+        return []
 
     def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
         """Refuses, or prepares for, the losses and metrics that a user compiles."""
@@ -202,13 +212,14 @@ class BaseModel(CodecModel):
         epochs = _settle_epochs(budget, x, epochs, steps_per_epoch, initial_epoch)
 
         self._adopt(codec, rows)
-        self._expect_rows(row_count)
+        own_callbacks = self._prepare(Plan(rows, row_count, epochs, callbacks))
         return passes.fit(
             self._compiled_runner(),
             x,
             epochs=epochs,
             verbose=verbose,
             callbacks=callbacks,
+            own_callbacks=own_callbacks,
             shuffle=shuffle,
             steps_per_epoch=steps_per_epoch,
             initial_epoch=initial_epoch,
@@ -259,7 +270,7 @@ class BaseModel(CodecModel):
         if class_weight is not None:
             rows = codec.weigh_classes(rows, class_weight)
         self._adopt(codec, rows)
-        self._expect_rows(None)
+        self._prepare(Plan())
         batches = self._batches_to_evaluate(self.codec, rows, len(rows), steps=1)
         runner = self._compiled_runner()
         runner.build_optimizer()

@@ -56,17 +56,16 @@ class Classifier(TableModel):
     def _output_units(self) -> int:
         return 1 if len(self.codec.targets) == 2 else len(self.codec.targets)
 
-    def _run_network(self, features: Any, gated: Any, training: bool) -> Any:
-        logits = super()._run_network(features, gated, training)
+    def _finish(self, outputs: Any) -> Any:
         if len(self.codec.targets) == 2:  # The softmax of (0, z) is a sigmoid.
-            return ops.concatenate([ops.zeros_like(logits), logits], axis=1)
-        return logits
+            return ops.concatenate([ops.zeros_like(outputs), outputs], axis=-1)
+        return outputs
 
     def _initialize(self, rows: Rows) -> None:
-        if self.lasso is not None:
+        if self._needs_loss_per_nat():
             # At its full price, no weight at all is worth it to a handful of rows.
             rows_per_class = len(rows) / len(self.codec.targets)
-            self.lasso.loss_per_nat.assign(min(rows_per_class / 25, 1))
+            self._set_loss_per_nat(min(rows_per_class / 25, 1))
 
     def _as_answers(self, outputs: Any) -> Any:
         return softmax(outputs)

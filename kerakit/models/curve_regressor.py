@@ -6,11 +6,12 @@ from typing import Any
 import keras
 
 from kerakit.arguments import check_integer
+from kerakit.models.lasso_model import LassoModel
 from kerakit.models.regressor import DEFAULT_WAVES, Regressor
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
-class CurveRegressor(Regressor):
+class CurveRegressor(LassoModel, Regressor):
     """Fits numbers to a table, with a dense network whose output is linear.
 
     `x` is a list, an array or a DataFrame, and `y` has one number for each row, or

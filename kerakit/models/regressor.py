@@ -54,26 +54,25 @@ class Regressor(TableModel):
             self.fourier.build((None, width))
         return width + 2 * self.waves
 
-    def _run_network(self, features: Any, gated: Any, training: bool) -> Any:
-        if self.waves:  # A gate would bend their frequencies.
-            waves = self.fourier(features)
-            gated = ops.concatenate([ops.cast(gated, waves.dtype), waves], axis=1)
-        return super()._run_network(features, gated, training)
+    def _network_inputs(self, features: Any, gated: Any) -> Any:
+        if not self.waves:
+            return gated
+        waves = self.fourier(features)  # A gate would bend their frequencies.
+        return ops.concatenate([ops.cast(gated, waves.dtype), waves], axis=1)
 
     def _initialize(self, rows: Rows) -> None:
-        if not (self.waves or self.sparsity):
+        if not (self.waves or self._needs_loss_per_nat()):
             return
-        slots, y = self._sample(rows)
-        x = ops.convert_to_numpy(self.one_hot(slots))
+        x, y = self._sample_features(rows)
         found, smoothness = survey.survey(x, y, limit=(self.waves + 3) // 4)
-        if self.lasso is not None:
+        if self._needs_loss_per_nat():
             # Many columns to few rows offer many ways to fit the noise by chance.
             caution = min(1 + 12 * x.var(axis=0).sum() / len(rows), 4)
             # But a handful of rows could be anything, and are expected to be followed.
             caution *= min(len(rows) / 10, 1) ** 5
             noise = smoothness.noise_variance * caution
             # A Gaussian's log density is the squared error over twice the variance.
-            self.lasso.loss_per_nat.assign(2 * noise / y.shape[1])
+            self._set_loss_per_nat(2 * noise / y.shape[1])
         if self.waves:
             self._tune_waves(x.var(axis=0), found, smoothness.length_scale)
 
@@ -104,12 +103,12 @@ class Regressor(TableModel):
     def _metric_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
         return self._in_original_units(y, y_pred, self._metrics_need_mean)
 
-    def _loss_per_default_loss(self, x: Any, y: Any, y_pred: Any, weights: Any) -> Any:
+    def _loss_per_row_loss(self, x: Any, y: Any, y_pred: Any, weights: Any) -> Any:
         if self._has_default_loss:
-            return super()._loss_per_default_loss(x, y, y_pred, weights)
+            return super()._loss_per_row_loss(x, y, y_pred, weights)
         # Some losses, such as Poisson's, are not 0 for a perfect prediction.
         actual, perfect = (
-            self.compute_loss(x, y, guess, weights, training=False)
+            TableModel.compute_loss(self, x, y, guess, weights, training=False)
             for guess in (y_pred, y)
         )
         excess = ops.relu(actual - perfect) * self._runner.backend.replica_count()

@@ -3,5 +3,14 @@
 from kerakit.plots.bars import attention, importance
 from kerakit.plots.curves import curve
 from kerakit.plots.routes import plan
+from kerakit.plots.uncertainty import bands, calibration, functions
 
-__all__ = ["attention", "curve", "importance", "plan"]
+__all__ = [
+    "attention",
+    "bands",
+    "calibration",
+    "curve",
+    "functions",
+    "importance",
+    "plan",
+]

@@ -11,7 +11,7 @@ from kerakit.arguments import check_same_length
 from kerakit.data.columns import read_any
 from kerakit.data.table import Table
 from kerakit.data.targets import Quantities
-from kerakit.plots.style import COLOURS, add_legend, axes_or_new
+from kerakit.plots.style import COLOURS, add_legend, axes_or_new, dots, label_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,18 +59,11 @@ def curve(
 
     ax = axes_or_new(ax)
     below = _add_panel(ax) if residuals else None
-    dots: dict[str, Any] = {
-        "linestyle": "none",
-        "marker": "o",
-        "markersize": np.clip(50 / np.sqrt(len(actual)), 1.2, 4.5),
-        "markeredgewidth": 0,
-        "alpha": 0.65,
-        "rasterized": len(actual) > 5000,
-    }
+    points = dots(len(actual))
     handles = []
     if along_x and outputs == 1:
         handles += ax.plot(
-            inputs.columns[0], actual, color="0.35", label="data", **dots
+            inputs.columns[0], actual, color="0.35", label="data", **points
         )
     colours = iter(COLOURS)
     for (name, each), predicted in zip(fits.items(), predictions, strict=True):
@@ -83,22 +76,15 @@ def curve(
                 style["label"] = f"{target}: {name}" if len(fits) > 1 else target
             place = inputs.columns[0] if along_x else predicted[:, output]
             if outputs > 1 or not along_x:
-                marks = ax.plot(place, actual[:, output], **dots, **style)
+                marks = ax.plot(place, actual[:, output], **points, **style)
             handles += ax.plot(line_x, line_y[:, output], **style) if along_x else marks
             if below is not None:
-                below.plot(place, (actual - predicted)[:, output], **dots, **style)
+                below.plot(place, (actual - predicted)[:, output], **points, **style)
     if not along_x:
         point = (actual.mean(),) * 2
         handles += [ax.axline(point, slope=1, color="0.35", lw=1, label="perfect fit")]
 
-    y_name = _name(targets, "y")
-    x_name = _name(inputs, "x") if along_x else f"predicted {y_name}"
-    ax.set_ylabel(y_name, parse_math=False)
-    (ax if below is None else below).set_xlabel(x_name, parse_math=False)
-    if along_x and inputs.columns[0].dtype.kind == "M":
-        from matplotlib.dates import ConciseDateFormatter
-
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    label_axes(ax, ax if below is None else below, inputs if along_x else None, targets)
     add_legend(ax, handles, above=True)
     return ax
 
@@ -151,8 +137,3 @@ def _add_panel(ax: "Axes") -> "Axes":
     ax.tick_params(labelbottom=False)
     ax.xaxis.get_offset_text().set_visible(False)
     return below
-
-
-def _name(table: Table, default: str) -> str:
-    label = table.labels[0]
-    return label if isinstance(label, str) and len(table.labels) == 1 else default

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from kerakit.data.table import Table
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -24,9 +28,44 @@ def add_legend(ax: "Axes", handles: Sequence[Any], above: bool = False) -> None:
     """Puts a legend beside or above the axes, where it hides nothing."""
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)}
     if above:
-        place = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "ncols": 3}
+        place = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1.02),
+            "ncols": 4,
+            "columnspacing": 1.2,
+        }
     # Labels are set afterwards, as Matplotlib drops those that start with "_".
     labels = ["label"] * len(handles)
     legend = ax.legend(handles, labels, borderaxespad=0, frameon=False, **place)
     for text, handle in zip(legend.get_texts(), handles, strict=True):
         text.set(text=handle.get_label(), parse_math=False)
+
+
+def dots(count: int) -> dict[str, Any]:
+    """Returns the arguments of `ax.plot` that suit so many points."""
+    return {
+        "linestyle": "none",
+        "marker": "o",
+        "markersize": np.clip(50 / np.sqrt(max(count, 1)), 1.2, 4.5),
+        "markeredgewidth": 0,
+        "alpha": 0.65,
+        "rasterized": count > 5000,
+    }
+
+
+def label_axes(ax: "Axes", lowest: "Axes", x: Table | None, y: Table | None) -> None:
+    """Names the axes after their columns. Without `x`, it is the prediction."""
+
+    def name(table: Table | None, default: str) -> str:
+        label = table.labels[0] if table is not None and len(table.labels) == 1 else 0
+        return label if isinstance(label, str) else default
+
+    y_name = name(y, "y")
+    ax.set_ylabel(y_name, parse_math=False)
+    lowest.set_xlabel(
+        name(x, f"predicted {y_name}" if x is None else "x"), parse_math=False
+    )
+    if x is not None and x.columns[0].dtype.kind == "M":
+        from matplotlib.dates import ConciseDateFormatter
+
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))

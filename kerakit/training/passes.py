@@ -23,6 +23,7 @@ def fit(
     data: Any,
     verbose: int | str,
     callbacks: list[keras.callbacks.Callback],
+    own_callbacks: list[keras.callbacks.Callback],
     shuffle: bool,
     steps_per_epoch: int | None,
     **arguments: Any,
@@ -53,7 +54,7 @@ def fit(
                 runner, arguments["validation_data"]
             )
 
-        first: list[keras.callbacks.Callback] = [hooks.FiniteLoss(bool(callbacks))]
+        first = [hooks.FiniteLoss(bool(callbacks)), *own_callbacks]
         # Mixed precision wraps the optimizer.
         optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
         if CosineDecay.applies(optimizer, callbacks):

@@ -18,6 +18,10 @@ def floats(*shape):
 CELLS = np.array([[[3, 5, 1], [2, 1, 4]], [[4, 5, 3], [0, 0, 0]]], "int32")
 EXAMPLES = {
     "CellSequenceEncoder": ({"vocabulary_size": 6, "units": 4}, {"cells": CELLS}),
+    "DenseVariational": (
+        {"units": 2, "num_examples": 10, "prior": [(1, 1.0), (1, 0.1)]},
+        {"inputs": floats(2, 3, 4)},
+    ),
     "FeatureAttention": (
         {"hidden_units": (3,), "groups": [0, 1, 1, 2]},
         {"inputs": floats(2, 3, 4)},

@@ -151,7 +151,10 @@ def test_a_seed_fixes_the_first_weights(case, data):
 def test_validation_and_metrics_agree_with_evaluate(case, model, data):
     logs = fit(model, data, validation_data=data).history
     results = evaluate(model, data)
-    assert list(results) == ["loss", case.metric]
+    assert [name for name in results if name not in ("kl", "nll")] == [
+        "loss",
+        case.metric,
+    ]
     for name, value in results.items():
         assert logs[f"val_{name}"] == [pytest.approx(value)]
     assert model.evaluate(*data, batch_size=4) == pytest.approx(list(results.values()))
@@ -211,7 +214,7 @@ def test_streams_of_encoded_batches_train_and_predict(model, data):
 
     history = model.fit(Stream(), epochs=2, validation_data=Stream(), verbose=0)
     assert updates(model) == start + 6
-    loss, _ = model.evaluate(Stream())
+    loss, *_ = model.evaluate(Stream())
     assert loss == pytest.approx(history.history["val_loss"][-1])
     assert loss == pytest.approx(evaluate(model, data)["loss"], rel=0.1)
     assert_same_outputs(model.predict(Stream()), model.predict(data[0]))

@@ -72,3 +72,25 @@ def test_importance_is_drawn_as_shares(ax):
     assert widths == pytest.approx([0.8, 0.2, 0, 0.75, 0.25, 0])
     with pytest.raises(ValueError, match=r"plots\.importance"):
         kk.plots.attention(table, ax)
+
+
+def test_functions_are_drawn_in_order_over_the_data(ax):
+    data = pd.DataFrame({AWKWARD: [1.5]}), [7]
+    kk.plots.functions([2, 1], [[[4], [3]], [[6], [5]]], ax, data)
+    points = [line.get_xydata().tolist() for line in ax.lines]
+    assert points == [[[1, 3], [2, 4]], [[1, 5], [2, 6]], [[1.5, 7]]]
+    assert ax.get_xlabel() == AWKWARD
+    with pytest.raises(ValueError, match="one output"):
+        kk.plots.functions([2, 1], np.ones((3, 2, 2)), ax)
+
+
+def test_bands_reach_the_ends_of_their_intervals(ax):
+    kk.plots.bands([1, 0], kk.Predictive([[10.0, 0.0]], 1.0), ax, levels=[0.95])
+    corners = np.unique(ax.collections[0].get_paths()[0].vertices.round(2), axis=0)
+    assert corners.tolist() == [[0, -1.96], [0, 1.96], [1, 8.04], [1, 11.96]]
+
+
+def test_calibration_is_coverage_against_level(ax):
+    kk.plots.calibration(kk.Predictive(np.zeros((1, 2)), 1.0), [0, 1], ax)
+    levels, shares = ax.lines[0].get_data()
+    assert shares.tolist() == np.where(levels < 0.68, 0.5, 1).tolist()

@@ -1,0 +1,84 @@
+"""Draws whole functions from any model with variational layers."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kerakit.arguments import check_integer, resolve_seed
+from kerakit.layers.dense_variational import variational_layers
+
+
+def sample_functions(
+    model: keras.Model,
+    x: Any,
+    count: int = 10,
+    prior: bool = False,
+    seed: int | None = None,
+    batch_size: int | None = None,
+) -> Any:
+    """Returns a model's outputs under `count` draws of its weights, (count, rows, ...).
+
+    Each draw is one function, used for all the rows. The noise comes from NumPy, so
+    training's random state is left alone, and `seed` gives the same draws on every
+    backend. Nothing in the model changes.
+
+    Args:
+        model: A built model with `DenseVariational` layers, or a Bayesian model.
+        x: Its inputs: an array, or a list or a dict of arrays.
+        count: The number of functions.
+        prior: Whether to draw from the prior, and not from the posterior.
+        seed: Makes the draws repeatable.
+        batch_size: The most rows in one call; it has no effect on the result.
+
+    Example:
+
+    >>> from kerakit.layers import DenseVariational
+    >>> layer = DenseVariational(1, num_examples=5)
+    >>> model = keras.Sequential([keras.Input((1,)), layer])
+    >>> sample_functions(model, np.ones((5, 1)), 3, seed=0).shape
+    (3, 5, 1)
+    """
+    if hasattr(model, "sample_functions"):
+        return model.sample_functions(x, count, prior, seed, batch_size)
+    layers = variational_layers(model)
+    rng = np.random.default_rng(resolve_seed(seed))
+    batches = _batches(x, check_integer("batch_size", batch_size or 4096))
+    functions = []
+    for _ in range(check_integer("count", count)):
+        draw = [
+            (
+                getattr(layer, name),
+                layer.prior.sample(*normal, rng) if prior else rng.normal(*normal),
+            )
+            for layer in layers
+            for name, normal in layer.posterior().items()
+        ]
+        # Outside training a layer uses its means, for which the draw stands in.
+        with keras.StatelessScope(draw):
+            outputs = [model(batch, training=False) for batch in batches]
+        outputs = keras.tree.map_structure(ops.convert_to_numpy, outputs)
+        functions.append(
+            keras.tree.map_structure(lambda *p: np.concatenate(p), *outputs)
+        )
+    return keras.tree.map_structure(lambda *each: np.stack(each), *functions)
+
+
+def _batches(x: Any, size: int) -> list[Any]:
+    """Cuts inputs into batches. A list of numbers is one array, and not many inputs."""
+    is_nested = isinstance(x, dict) or (
+        isinstance(x, list | tuple)
+        and x
+        and all(np.ndim(getattr(p, "shape", 0)) for p in x)
+    )
+    arrays = keras.tree.map_structure(np.asarray, x) if is_nested else np.asarray(x)
+    # As Keras's `predict` does for a model whose input is (rows, 1).
+    arrays = keras.tree.map_structure(
+        lambda a: a[:, None] if a.ndim == 1 else a, arrays
+    )
+    rows = len(keras.tree.flatten(arrays)[0])
+    return [
+        keras.tree.map_structure(lambda a, i=start: a[i : i + size], arrays)
+        for start in range(0, max(rows, 1), size)
+    ]

@@ -1,0 +1,174 @@
+"""A regressor that says how sure it is."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kerakit.arguments import check_integer
+from kerakit.losses import normal_log_probs
+from kerakit.models.bayesian_model import BayesianModel
+from kerakit.models.regressor import Regressor
+from kerakit.predictive import Predictive
+
+# In standard deviations of the targets. Clean data would drive the noise to 0.
+_LEAST_NOISE = 1e-3
+
+
+@keras.saving.register_keras_serializable(package="kerakit")
+class BayesianRegressor(BayesianModel, Regressor):
+    """Predicts a distribution for each target, with variational networks.
+
+    `x` is a list, an array or a DataFrame, and `y` has one number for each row, or
+    several. The default loss is `nll + kl`, for the scaled targets, and both parts
+    are logged.
+
+    `model(x)` takes `model.encode(x)` and returns (rows, draws, 2 * outputs): each
+    drawn function's scaled values, and then the noise's standard deviations.
+
+    Args:
+        hidden_units: The size of each hidden layer; by default (50, 50).
+        activation: Their activation.
+        seed: Makes training repeatable.
+        members: The number of networks, which are trained as one product.
+        temperature: Multiplies the KL divergence; 1 gives the exact ELBO.
+        prior: As for `DenseVariational`.
+        samples: The Monte Carlo samples in each update, for each member.
+        warm_up: The share of the first `fit` over which the KL is brought in.
+        unexplored: Multiplies the doubt that is added away from the training rows:
+            by default 1, or 0 if you give `hidden_units`.
+        scaling: Whether to scale numeric columns and targets.
+        num_examples: The number of training rows, where `fit` cannot count them.
+        noise: `"input"`, for noise that depends on the input; `"learned"`, for one
+            level for each output; or its standard deviation, in the targets' units.
+        waves: The sine and cosine pairs that the networks see, as in
+            `CurveRegressor`: by default 8, or 0 if you give `hidden_units`.
+
+    Example:
+
+    >>> x = np.linspace(0, 1, 100)
+    >>> y = 5 * x + np.random.default_rng(0).normal(0, 0.5, 100)
+    >>> model = BayesianRegressor(seed=0)
+    >>> history = model.fit(x, y, verbose=0)
+    >>> low, high = model.predict_distribution([0.5]).interval(0.9)
+    >>> low.round(), high.round()
+    (array([2.]), array([3.]))
+    """
+
+    def __init__(
+        self,
+        hidden_units: Sequence[int] | None = None,
+        activation: Any = "gelu",
+        seed: int | None = None,
+        *,
+        members: int = 8,
+        temperature: float = 0.08,
+        prior: Any = "learned",
+        samples: int = 1,
+        warm_up: float = 0.4,
+        unexplored: float | None = None,
+        scaling: bool = True,
+        num_examples: int | None = None,
+        noise: str | float = "input",
+        waves: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            hidden_units,
+            activation,
+            seed,
+            members=members,
+            temperature=temperature,
+            prior=prior,
+            samples=samples,
+            warm_up=warm_up,
+            unexplored=unexplored,
+            scaling=scaling,
+            num_examples=num_examples,
+            **kwargs,
+        )
+        is_level = isinstance(noise, int | float | np.floating) and 0 < noise < math.inf
+        if not is_level and not (
+            isinstance(noise, str) and noise in ("input", "learned")
+        ):
+            raise ValueError(
+                '`noise` must be "input", "learned" or a positive standard deviation. '
+                f"Received: noise={noise!r}"
+            )
+        self.noise = float(noise) if is_level else noise
+        if waves is None:
+            waves = 8 if hidden_units is None else 0
+        self.waves = check_integer("waves", waves, minimum=0)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"noise": self.noise, "waves": self.waves}
+
+    def predict_distribution(self, x: Any, batch_size: int | None = None) -> Predictive:
+        """Returns the distribution of each row's targets, in their own units."""
+        self._check_adapted()
+        return self._as_predictive(self._draws_at(x, None, batch_size))
+
+    def _as_predictive(self, outputs: np.ndarray) -> Predictive:
+        targets = self.codec.targets
+        means, scales = np.split(outputs.transpose(1, 0, 2), 2, axis=2)
+        if targets.flat:
+            means, scales = means[..., 0], scales[..., 0]
+        return Predictive(means, scales, targets.mean, targets.scale, targets.names)
+
+    def _as_functions(self, outputs: np.ndarray) -> np.ndarray:
+        draws = outputs[..., : len(self.codec.targets)].transpose(1, 0, 2)
+        return np.stack([self.codec.targets.restore(draw) for draw in draws])
+
+    def _values_per_draw(self) -> int:
+        return 2 * len(self.codec.targets)
+
+    def _network_units(self) -> int:
+        return len(self.codec.targets) * (2 if self.noise == "input" else 1)
+
+    def _build_network(self, width: int) -> None:
+        super()._build_network(width)
+        if self.noise == "learned":
+            shape = (len(self.codec.targets),)
+            self.raw_noise = self.add_weight(
+                shape, "zeros", "float32", autocast=False, name="raw_noise"
+            )
+
+    def _finish(self, outputs: Any) -> Any:
+        means = outputs[..., : len(self.codec.targets)]
+        if isinstance(self.noise, float):
+            scales = (self.noise / self.codec.targets.scale).astype("float32")
+        else:
+            # Noise that starts low and moves slowly cannot swallow the signal first.
+            is_constant = self.noise == "learned"
+            raw = (
+                self.raw_noise * 2
+                if is_constant
+                else outputs[..., means.shape[-1] :] * 0.3
+            )
+            scales = ops.softplus(raw - 2) + _LEAST_NOISE
+        return ops.concatenate(
+            [means, ops.broadcast_to(scales, ops.shape(means))], axis=-1
+        )
+
+    def _point(self, outputs: Any) -> Any:
+        return ops.mean(self._watched(outputs), axis=1)
+
+    def _watched(self, outputs: Any) -> Any:
+        return outputs[..., : len(self.codec.targets)]
+
+    def _log_probs(self, y: Any, outputs: Any) -> Any:
+        means, scales = ops.split(outputs, 2, axis=-1)
+        return ops.sum(normal_log_probs(y[:, None], means, scales), axis=-1)
+
+    def _nll_of_noise(self, y: Any, outputs: Any, weights: Any) -> Any:
+        means, scales = ops.split(outputs, 2, axis=-1)
+        held = ops.concatenate([ops.stop_gradient(means), scales], axis=-1)
+        nll = -ops.mean(ops.mean(self._log_probs(y, held), axis=1) * weights)
+        return ops.divide_no_nan(nll, ops.mean(weights))
+
+    def _row_loss_per_nat(self, y: Any, outputs: Any) -> Any:
+        # A Gaussian's log density is the squared error over twice the variance.
+        return 2 * ops.mean(self._row_losses(y, outputs)) / len(self.codec.targets)
