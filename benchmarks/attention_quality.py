@@ -101,7 +101,7 @@ def label_column(seeds):
         print(f"column {column}: {means.idxmax()} is first, with {means.max():.4f}")
 
 
-def real(seeds):
+def real(seeds, kind=kk.AttentionClassifier):
     """Five-fold log loss on scikit-learn's bundled tables."""
     warnings.simplefilter("ignore")  # The peers' notes on convergence.
     peers = {
@@ -114,7 +114,7 @@ def real(seeds):
         for train, test in StratifiedKFold(shuffle=True, random_state=seeds[0]).split(
             x, y
         ):
-            models = {"kerakit": kk.AttentionClassifier(seed=seeds[0])}
+            models = {"kerakit": kind(seed=seeds[0])}
             models["kerakit"].fit(x[train], y[train], verbose=0)
             for name, peer in peers.items():
                 scaled = make_pipeline(StandardScaler(), peer)
