@@ -39,8 +39,8 @@ def uci(options):
         likelihood, error, covered, seconds = np.mean(results, axis=0)
         margin = np.std(results, axis=0, ddof=1)[0] / np.sqrt(len(results))
         print(
-            f"{name}: log-likelihood {likelihood:.3f} +- {margin:.3f}, RMSE {error:.3f}, "
-            f"coverage {covered:.1%}, {seconds:.1f} s",
+            f"{name}: log-likelihood {likelihood:.3f} +- {margin:.3f}, "
+            f"RMSE {error:.3f}, coverage {covered:.1%}, {seconds:.1f} s",
             flush=True,
         )
 

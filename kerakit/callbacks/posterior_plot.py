@@ -1,6 +1,5 @@
 """Draws functions from a Bayesian model while it trains."""
 
-import itertools
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +8,7 @@ import numpy as np
 from kerakit import plots
 from kerakit.arguments import check_integer
 from kerakit.callbacks.picture import Picture
-from kerakit.data.columns import read_any
-from kerakit.data.table import Table
+from kerakit.data.columns import read_table
 from kerakit.function_draws import sample_functions
 
 if TYPE_CHECKING:
@@ -50,7 +48,7 @@ class PosteriorPlot(Picture):
     ) -> None:
         super().__init__(filepath, every)
         self.data, self.count = (x, y), check_integer("count", count)
-        places = Table.of(x, "x").read(itertools.repeat(read_any), "x").columns[0]
+        places = read_table(x, "x").columns[0]
         first, last = np.nanmin(places), np.nanmax(places)
         shares = np.linspace(-_MARGIN, 1 + _MARGIN, _POINTS)
         self._grid = first + (last - first) * shares

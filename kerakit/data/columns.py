@@ -5,6 +5,7 @@ missing cell is NaN, NaT or "". Each kind encodes its column into one or more *s
 """
 
 import contextlib
+import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import asdict, dataclass
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from kerakit.data import cells
+from kerakit.data.table import Table
 
 MAX_CATEGORIES = 1000
 # Up to this many, even a category that was seen once is kept.
@@ -219,8 +221,12 @@ class Blank(Column):
         return False
 
 
-def read_any(column: Any, label: str | int) -> np.ndarray:
-    """Reads a column as the kind that its cells show it to be."""
+def read_table(data: Any, argument: str) -> Table:
+    """Reads each column of a user's table as the kind that its cells show it to be."""
+    return Table.of(data, argument).read(itertools.repeat(_read_any), argument)
+
+
+def _read_any(column: Any, label: str | int) -> np.ndarray:
     if type(column) is not np.ndarray or column.dtype.kind not in "biuf":
         column = _as_series(column, label)
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -231,7 +237,7 @@ def read_any(column: Any, label: str | int) -> np.ndarray:
 
 
 def learn_any(values: np.ndarray) -> Column:
-    """Measures a column that `read_any` returned."""
+    """Measures a column of what `read_table` returned."""
     return (Blank if pd.isna(values).all() else _kind_of(values)).learn(values)
 
 

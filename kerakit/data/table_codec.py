@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kerakit.data.codec import Codec, Shape
-from kerakit.data.columns import Number, column_from_config, learn_any, read_any
+from kerakit.data.columns import Number, column_from_config, learn_any, read_table
 from kerakit.data.rows import Rows
 from kerakit.data.table import MAX_COLUMNS, Table
 from kerakit.data.targets import Labels, Quantities
@@ -45,7 +45,7 @@ class TableCodec(Codec):
     @classmethod
     def read(cls, x: Any, y: Any = None) -> Rows:
         if not isinstance(x, Table):
-            x = Table.of(x, "x").read(itertools.repeat(read_any), "x")
+            x = read_table(x, "x")
         return Rows(x, y if y is None else cls.target_class.read(y))
 
     @classmethod

@@ -1,6 +1,5 @@
 """Draws a fitted curve through its data, with the residuals beneath."""
 
-import itertools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kerakit.arguments import check_same_length
-from kerakit.data.columns import read_any
+from kerakit.data.columns import read_table
 from kerakit.data.table import Table
 from kerakit.data.targets import Quantities
 from kerakit.plots.style import COLOURS, add_legend, axes_or_new, dots, label_axes
@@ -43,7 +42,7 @@ def curve(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['data', 'fit']
     """
-    inputs = Table.of(x, "x").read(itertools.repeat(read_any), "x")
+    inputs = read_table(x, "x")
     targets = Quantities.read(y)
     check_same_length(x=inputs, y=targets)
     fits = fit if isinstance(fit, Mapping) else {"fit": fit}

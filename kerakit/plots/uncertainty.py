@@ -1,6 +1,5 @@
 """Draws what a Bayesian model believes, and how well that holds up."""
 
-import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from kerakit import metrics
 from kerakit.arguments import check_same_length
-from kerakit.data.columns import read_any
+from kerakit.data.columns import read_table
 from kerakit.data.table import Table
 from kerakit.plots.style import COLOURS, add_legend, axes_or_new, dots, label_axes
 from kerakit.predictive import Predictive
@@ -92,7 +91,7 @@ def calibration(predictive: Predictive, y: Any, ax: "Axes | None" = None) -> "Ax
 
 
 def _one_column(data: Any, argument: str) -> Table:
-    table = Table.of(data, argument).read(itertools.repeat(read_any), argument)
+    table = read_table(data, argument)
     if len(table.columns) > 1 or table.columns[0].dtype == object:
         raise ValueError(
             f"`{argument}` must be one column of numbers or dates. Received: "
