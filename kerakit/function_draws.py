@@ -25,8 +25,8 @@ def sample_functions(
     backend. Nothing in the model changes.
 
     Args:
-        model: A built model with `DenseVariational` layers, or a Bayesian model.
-        x: Its inputs: an array, or a list or a dict of arrays.
+        model: A model with `DenseVariational` layers, or a Bayesian model.
+        x: Its inputs: an array or a list of rows, or a tuple or a dict of arrays.
         count: The number of functions.
         prior: Whether to draw from the prior, and not from the posterior.
         seed: Makes the draws repeatable.
@@ -42,9 +42,13 @@ def sample_functions(
     """
     if hasattr(model, "sample_functions"):
         return model.sample_functions(x, count, prior, seed, batch_size)
-    layers = variational_layers(model)
     rng = np.random.default_rng(resolve_seed(seed))
+    if isinstance(x, list) and len(getattr(model, "inputs", None) or [x]) == 1:
+        x = np.asarray(x)  # Its rows, and not several inputs.
     batches = _batches(x, check_integer("batch_size", batch_size or 4096))
+    if not model.built:
+        model(batches[0])
+    layers = variational_layers(model)
     functions = []
     for _ in range(check_integer("count", count)):
         draw = [
@@ -66,13 +70,8 @@ def sample_functions(
 
 
 def _batches(x: Any, size: int) -> list[Any]:
-    """Cuts inputs into batches. A list of numbers is one array, and not many inputs."""
-    is_nested = isinstance(x, dict) or (
-        isinstance(x, list | tuple)
-        and x
-        and all(np.ndim(getattr(p, "shape", 0)) for p in x)
-    )
-    arrays = keras.tree.map_structure(np.asarray, x) if is_nested else np.asarray(x)
+    """Cuts an array, or a structure of them, into batches."""
+    arrays = keras.tree.map_structure(np.asarray, x)
     # As Keras's `predict` does for a model whose input is (rows, 1).
     arrays = keras.tree.map_structure(
         lambda a: a[:, None] if a.ndim == 1 else a, arrays

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kerakit.arguments import check_number
-from kerakit.predictive import Predictive
+from kerakit.predictive import Predictive, check_predictive
 
 #: The levels of the intervals that `calibration_error` looks at.
 LEVELS = np.linspace(0.05, 0.95, 19)
@@ -23,7 +23,7 @@ def coverage(predictive: Predictive, y: Any, level: float = 0.9) -> float:
 
 def coverages(predictive: Predictive, y: Any, levels: Any = LEVELS) -> np.ndarray:
     """Returns `coverage` at each of several levels."""
-    smallest_levels = _checked(np.abs(2 * predictive.cdf(y) - 1))
+    smallest_levels = _checked(np.abs(2 * check_predictive(predictive).cdf(y) - 1))
     return np.array([np.mean(smallest_levels <= level) for level in levels])
 
 
@@ -37,7 +37,7 @@ def crps(predictive: Predictive, y: Any) -> float:
 
     It is in the targets' units, and is the absolute error if there is no spread.
     """
-    return float(_checked(predictive.crps(y)).mean())
+    return float(_checked(check_predictive(predictive).crps(y)).mean())
 
 
 def _checked(scores: np.ndarray) -> np.ndarray:

@@ -156,7 +156,7 @@ class Predictive:
         if self.names and hasattr(y, "columns"):
             table = Table.of(y, "y").matched(self.names, len(self.names), "y")
             y = np.column_stack(table.columns)
-        values = np.asarray(y, float)
+        values = np.asarray(y, float) if np.ndim(y) else np.full(self.shape, float(y))
         if self.shape not in (values.shape, (*values.shape, 1), values.shape[:-1]) or (
             values.size != np.prod(self.shape)
         ):
@@ -165,6 +165,16 @@ class Predictive:
                 f"Received: y.shape={values.shape}"
             )
         return values.reshape(self.shape)
+
+
+def check_predictive(predictive: Any) -> Predictive:
+    """Returns `predictive`, if it is one."""
+    if not isinstance(predictive, Predictive):
+        raise TypeError(
+            "`predictive` must be what `predict_distribution` returns. "
+            f"Received: predictive of type {type(predictive).__name__}"
+        )
+    return predictive
 
 
 def _check_probability(name: str, value: Any) -> float:

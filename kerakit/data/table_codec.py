@@ -1,6 +1,7 @@
 """The one encoder of tables, for every tabular model."""
 
 import itertools
+import zlib
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -134,3 +135,29 @@ class ClassificationCodec(TableCodec):
         if rows.weights is not None:
             weights = weights * rows.weights
         return replace(rows, weights=weights.astype(np.float32))
+
+
+class NumberedCodec(TableCodec):
+    """With its `y`, the encoded `x` also has `"rows"`: a lasting number for each."""
+
+    forcing_ranks: ClassVar = {"rows": 1}
+
+    def encode(self, rows: Rows, shape: Shape) -> tuple[Any, ...]:
+        x, *rest = super().encode(rows, shape)
+        if rest:
+            # Or else a stream of single rows would give them all one number.
+            first = (
+                zlib.crc32(x["features"][:1].tobytes() + rest[0][:1].tobytes()) % 2**16
+            )
+            x["rows"] = first + np.random.default_rng(0).permutation(len(rows)).astype(
+                np.int32
+            )
+        return x, *rest
+
+
+class NumberedRegressionCodec(NumberedCodec, RegressionCodec):
+    pass
+
+
+class NumberedClassificationCodec(NumberedCodec, ClassificationCodec):
+    pass

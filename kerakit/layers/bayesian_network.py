@@ -88,12 +88,13 @@ class BayesianNetwork(keras.layers.Layer):
 
     def new_draw(self, count: int, prior: bool, rng: np.random.Generator) -> list[Any]:
         """Returns `count` independent functions, from members taken in turn."""
+        first = int(rng.integers(self.members))
         if prior:
             sample = self.stack[0].prior.sample
-            return [sample(*self._cycled(n, count), rng) for n in self.normals()]
+            return [sample(*self._cycled(n, count, first), rng) for n in self.normals()]
         shapes = [(count, *normal.mean.shape[1:]) for normal in self.normals()]
         return self._shifted(
-            [rng.standard_normal(shape, "float32") for shape in shapes]
+            [rng.standard_normal(shape, "float32") for shape in shapes], first
         )
 
     def weighted_divergence(self, training: bool) -> Any:
@@ -103,11 +104,13 @@ class BayesianNetwork(keras.layers.Layer):
             for layer in self.stack
         )
 
-    def _shifted(self, noise: list[Any]) -> list[Any]:
+    def _shifted(self, noise: list[Any], first: int = 0) -> list[Any]:
         pairs = zip(self.normals(), noise, strict=True)
-        cycled = ((self._cycled(normal, each.shape[0]), each) for normal, each in pairs)
+        cycled = (
+            (self._cycled(normal, each.shape[0], first), each) for normal, each in pairs
+        )
         return [mean + ops.multiply(stddev, each) for (mean, stddev), each in cycled]
 
-    def _cycled(self, normal: Normal, count: int) -> Normal:
-        turns = np.arange(count, dtype=np.int32) % self.members
+    def _cycled(self, normal: Normal, count: int, first: int) -> Normal:
+        turns = (first + np.arange(count, dtype=np.int32)) % self.members
         return Normal(*(ops.take(part, turns, axis=0) for part in normal))

@@ -225,7 +225,8 @@ def variational_layers(model: keras.Layer) -> list[DenseVariational]:
     layers = [term.layer for term in terms if isinstance(term, _Divergence)]
     if not layers:
         raise ValueError(
-            "The model must be built, and have a `DenseVariational` layer. "
+            "The model must have a `DenseVariational` layer, and be built: start it "
+            "with `keras.Input`, or call it once. "
             f"Received: {model.name!r}, with no such weights"
         )
     return layers

@@ -10,7 +10,10 @@ from keras import ops
 
 from kerakit.losses import normal_log_probs
 
-_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
+# Gauss and Legendre's, for the range from 0 to 1.
+_NODES, _NODE_WEIGHTS = (
+    (np.polynomial.legendre.leggauss(48) + np.array([[1], [0]])) / 2
+).astype("float32")
 
 
 class Prior(ABC):
@@ -65,7 +68,7 @@ class LearnedPrior(Prior):
 
 
 class MixturePrior(Prior):
-    """Its divergence has no closed form, so it is found by Gauss-Hermite quadrature."""
+    """Its divergence has no closed form, so it is found by quadrature."""
 
     def __init__(self, pairs: np.ndarray) -> None:
         self.shares, self.scales = pairs[:, 0] / pairs[:, 0].sum(), pairs[:, 1]
@@ -75,11 +78,24 @@ class MixturePrior(Prior):
         return list(zip(self.shares.tolist(), scales, strict=True))
 
     def divergence(self, mean: Any, stddev: Any) -> Any:
-        offsets = ops.multiply(stddev[..., None], _NODES.astype("float32"))
-        log_probs = self.log_prob(mean[..., None] + offsets, mean, stddev)
-        weights = (_NODE_WEIGHTS / _NODE_WEIGHTS.sum()).astype("float32")
-        entropies = ops.log(stddev) + math.log(2 * math.pi * math.e) / 2
-        return -ops.sum(ops.multiply(log_probs, weights)) - ops.sum(entropies)
+        # The widest component's part has a closed form. What the others add matters
+        # only near 0, so the nodes are spent where that overlaps the posterior.
+        (widest, share), *rest = sorted(
+            zip(self.scales.tolist(), self.shares.tolist(), strict=True), reverse=True
+        )
+        narrowing = 1 / rest[0][0] ** 2 - 1 / widest**2 if rest else 0
+        reach = 8 / math.sqrt(max(narrowing, 1e-12))
+        low, high = (ops.clip(mean + k * stddev, -reach, reach) for k in (-6, 6))
+        low, width = (ops.stop_gradient(t)[..., None] for t in (low, high - low))
+        values = low + ops.multiply(width, _NODES)
+        added = self.log_prob(values, mean, stddev) - math.log(share)
+        added = added - normal_log_probs(values, 0.0, widest)
+        densities = ops.exp(
+            normal_log_probs(values, mean[..., None], stddev[..., None])
+        )
+        weights = ops.multiply(densities * width, _NODE_WEIGHTS)
+        wide = FixedPrior(widest).divergence(mean, stddev)
+        return wide - math.log(share) * math.prod(mean.shape) - ops.sum(added * weights)
 
 
 def get_prior(prior: Any) -> Prior:

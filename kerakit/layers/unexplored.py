@@ -57,8 +57,11 @@ class Unexplored(keras.layers.Layer):
         self.prior_stddev.assign(self.amplitude / max(int((variances > 0).sum()), 1))
 
     def pin(self, inputs: np.ndarray) -> None:
-        """Conditions the process to be 0 at these rows, and at no earlier ones."""
+        """Conditions the process to be 0 at these rows, as well as at earlier ones."""
         angles = inputs.astype(float) @ self.frequencies.numpy()
         waves = np.hstack([np.sin(angles), np.cos(angles)]) * (2 / FEATURES) ** 0.5
-        evidence, basis = np.linalg.eigh(waves.T @ waves / _SLACK**2)
-        self.root.assign(basis / np.sqrt(1 + np.maximum(evidence, 0)) @ basis.T)
+        root = self.root.numpy().astype(float)
+        evidence, basis = np.linalg.eigh(root.T @ waves.T @ waves @ root / _SLACK**2)
+        self.root.assign(
+            root @ (basis / np.sqrt(1 + np.maximum(evidence, 0))) @ basis.T
+        )

@@ -12,10 +12,14 @@ from keras import ops
 from scipy import special
 
 from kerakit.data.rows import Rows
+from kerakit.data.table_codec import NumberedClassificationCodec
 from kerakit.losses import token_log_probs
 from kerakit.models.bayesian_model import BayesianModel
 from kerakit.models.classifier import Classifier
 from kerakit.training.budget import Budget
+
+# In nats, between a member's losses on rows that it has and has not been trained on.
+_ALLOWED_GAP = 0.15
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -34,7 +38,8 @@ class BayesianClassifier(BayesianModel, Classifier):
         activation: Their activation.
         seed: Makes training repeatable.
         members: The number of networks, which are trained as one product.
-        temperature: Multiplies the KL divergence; 1 gives the exact ELBO.
+        temperature: Multiplies the KL divergence; 1 gives the exact ELBO. `"auto"`
+            sets it from rows that are hidden from one member each.
         prior: As for `DenseVariational`.
         samples: The Monte Carlo samples in each update, for each member.
         warm_up: The share of the first `fit` over which the KL is brought in.
@@ -52,6 +57,9 @@ class BayesianClassifier(BayesianModel, Classifier):
     (['up'], ['total', 'aleatoric', 'epistemic'])
     """
 
+    codec_class = NumberedClassificationCodec
+    _coldest = 0.1
+
     def __init__(
         self,
         hidden_units: Sequence[int] | None = None,
@@ -59,7 +67,7 @@ class BayesianClassifier(BayesianModel, Classifier):
         seed: int | None = None,
         *,
         members: int = 8,
-        temperature: float = 0.1,
+        temperature: float | str = "auto",
         prior: Any = 0.3,
         samples: int = 1,
         warm_up: float = 0.4,
@@ -124,6 +132,11 @@ class BayesianClassifier(BayesianModel, Classifier):
 
     def _log_probs(self, y: Any, outputs: Any) -> Any:
         return token_log_probs(y[:, None], outputs)
+
+    def _overconfidence(self, y: Any, outputs: Any, hidden: Any) -> Any:
+        losses = ops.minimum(-self._log_probs(y, outputs), 5.0)
+        familiar = ops.sum(losses * (1 - hidden)) / ops.sum(1 - hidden)
+        return losses - familiar - _ALLOWED_GAP
 
 
 def _entropy(logits: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -14,6 +14,7 @@ from kerakit.data.codec import Codec, Inputs
 from kerakit.data.rows import Rows
 from kerakit.layers.bayesian_network import BayesianNetwork
 from kerakit.layers.priors import get_prior
+from kerakit.layers.thermostat import Thermostat
 from kerakit.layers.unexplored import FEATURES, Unexplored
 from kerakit.models.base import Plan
 from kerakit.models.codec_model import require_targets
@@ -32,6 +33,8 @@ Draw = tuple[list[Any], list[Any]]
 class BayesianModel(TableModel):
     """An ensemble of variational networks. `model(x)` has an axis for its draws."""
 
+    _coldest: ClassVar[float]
+
     def __init__(
         self,
         hidden_units: Sequence[int] | None,
@@ -39,7 +42,7 @@ class BayesianModel(TableModel):
         seed: int | None,
         *,
         members: int,
-        temperature: float,
+        temperature: float | str,
         prior: Any,
         samples: int,
         warm_up: float,
@@ -50,16 +53,23 @@ class BayesianModel(TableModel):
     ) -> None:
         adaptive = hidden_units is None
         units = (50, 50) if hidden_units is None else hidden_units
+        kwargs["dtype"] = "float32"  # Half precision would round the doubt away.
         super().__init__(units, activation, seed, **kwargs)
         get_prior(prior)
         self.members = check_integer("members", members)
-        self.temperature = check_number("temperature", temperature)
+        if temperature != "auto":
+            temperature = check_number("temperature", temperature)
+        self.temperature = temperature
         self.prior = np.array(prior).tolist()
         self.samples = check_integer("samples", samples)
         self.warm_up = check_number("warm_up", warm_up, below=1)
         unexplored = float(adaptive) if unexplored is None else unexplored
         self.unexplored = check_number("unexplored", unexplored)
-        self.scaling = bool(scaling)
+        if not isinstance(scaling, bool):
+            raise TypeError(
+                f"`scaling` must be a boolean. Received: scaling={scaling!r}"
+            )
+        self.scaling = scaling
         if num_examples is not None:
             num_examples = check_integer("num_examples", num_examples)
         self.num_examples = num_examples
@@ -78,13 +88,14 @@ class BayesianModel(TableModel):
         training: bool = True,
     ) -> Any:
         log_probs = self._log_probs(y, y_pred)  # (rows, draws)
-        if training:
-            row_nlls = -ops.mean(log_probs, axis=1)
-        else:  # That of the mixture, which is what users get.
-            row_nlls = math.log(log_probs.shape[1]) - ops.logsumexp(log_probs, axis=1)
         weights = ops.cast(1 if sample_weight is None else sample_weight, "float32")
-        nll = ops.mean(row_nlls * weights)
-        kl = self.network.weighted_divergence(training) * self.temperature
+        if training:
+            shares = self._shares(x, y, y_pred, weights)
+            nll = -ops.mean(log_probs * shares)
+        else:  # That of the mixture, which is what users get.
+            mixed = ops.logsumexp(log_probs, axis=1) - math.log(log_probs.shape[1])
+            nll = -ops.mean(mixed * weights)
+        kl = self.network.weighted_divergence(training) * self._temperature()
         kl = kl * self.row_share
         self.nll_tracker.update_state(nll, ops.shape(y)[0])
         self.kl_tracker.update_state(kl * ops.mean(weights), ops.shape(y)[0])
@@ -95,11 +106,9 @@ class BayesianModel(TableModel):
         if not training:
             return super().compute_loss(x, y, self._point(y_pred), sample_weight, False)
         # Each draw is a row of its own, or the members would learn to lean on others.
-        draws = log_probs.shape[1]
-        rest = kl + self._nll_of_noise(y, y_pred, weights)
-        y, y_pred = ops.repeat(y, draws, axis=0), self._as_rows(y_pred)
-        if sample_weight is not None:
-            sample_weight = ops.repeat(sample_weight, draws, axis=0)
+        rest = kl + self._nll_of_noise(y, y_pred, shares)
+        y, y_pred = ops.repeat(y, log_probs.shape[1], axis=0), self._as_rows(y_pred)
+        sample_weight = ops.reshape(shares, (-1,))
         loss = super().compute_loss(x, y, y_pred, sample_weight, True)
         rate = self._loss_per_row_loss(x, y, y_pred, sample_weight)
         rate = ops.stop_gradient(rate * self._row_loss_per_nat(y, y_pred))
@@ -209,6 +218,31 @@ class BayesianModel(TableModel):
         snapshot.set_weights(self.get_weights())
         return Posterior(snapshot, run)
 
+    def current_temperature(self) -> float:
+        """Returns the factor on the KL divergence, which `"auto"` sets in training."""
+        self._check_adapted()
+        return float(ops.convert_to_numpy(self._temperature()))
+
+    def _temperature(self) -> Any:
+        if self.thermostat is not None:
+            return ops.exp(self.thermostat.log_temperature)
+        return 1.0 if self.temperature == "auto" else self.temperature
+
+    def _shares(self, x: Inputs, y: Any, outputs: Any, weights: Any) -> Any:
+        """Returns each row's weight for each draw in training, and tends the heat."""
+        weights = ops.reshape(weights, (-1, 1)) * ops.ones_like(outputs[..., 0])
+        if self.thermostat is None:
+            return weights
+        hidden = self.thermostat.hidden(x["rows"], outputs.shape[1])
+        self.thermostat.adjust(
+            self._overconfidence(y, outputs, hidden), weights * hidden
+        )
+        return weights * (1 - hidden) * (self.members / (self.members - 1))
+
+    def _overconfidence(self, y: Any, outputs: Any, hidden: Any) -> Any:
+        """Returns (rows, draws), above 0 on the `hidden` if members are too sure."""
+        raise NotImplementedError
+
     def _values_per_draw(self) -> int:
         raise NotImplementedError
 
@@ -253,6 +287,9 @@ class BayesianModel(TableModel):
         self.row_share = self.add_weight(
             (), "ones", "float32", trainable=False, autocast=False, name="row_share"
         )
+        self.thermostat = None
+        if self.temperature == "auto" and self.members > 1:
+            self.thermostat = Thermostat(self.members, self._coldest, name="thermostat")
         if self.unexplored:
             self.beyond = Unexplored(
                 self.unexplored * _UNEXPLORED_STDDEV, name="unexplored"
@@ -316,7 +353,7 @@ class BayesianModel(TableModel):
         super()._initialize(rows)
         if self.unexplored:
             self.beyond.suit(self._sample_features(rows)[0].var(axis=0))
-        self._prepare(Plan(rows, rows.effective_count()))
+        self._prepare(Plan(row_count=rows.effective_count()))
 
     def _prepare(self, plan: Plan) -> list[keras.callbacks.Callback]:
         if count := self.num_examples or plan.row_count:

@@ -1,6 +1,5 @@
 """A regressor that says how sure it is."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerakit.arguments import check_integer
+from kerakit.arguments import check_integer, check_number
+from kerakit.data.table_codec import NumberedRegressionCodec
 from kerakit.losses import normal_log_probs
 from kerakit.models.bayesian_model import BayesianModel
 from kerakit.models.regressor import Regressor
@@ -16,6 +16,8 @@ from kerakit.predictive import Predictive
 
 # In standard deviations of the targets. Clean data would drive the noise to 0.
 _LEAST_NOISE = 1e-3
+# A member's 90% interval may miss this often, as the others' spread will widen it.
+_MEMBER_MISSES = 0.2
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -34,7 +36,8 @@ class BayesianRegressor(BayesianModel, Regressor):
         activation: Their activation.
         seed: Makes training repeatable.
         members: The number of networks, which are trained as one product.
-        temperature: Multiplies the KL divergence; 1 gives the exact ELBO.
+        temperature: Multiplies the KL divergence; 1 gives the exact ELBO. `"auto"`
+            sets it from rows that are hidden from one member each.
         prior: As for `DenseVariational`.
         samples: The Monte Carlo samples in each update, for each member.
         warm_up: The share of the first `fit` over which the KL is brought in.
@@ -58,6 +61,9 @@ class BayesianRegressor(BayesianModel, Regressor):
     (array([2.]), array([3.]))
     """
 
+    codec_class = NumberedRegressionCodec
+    _coldest = 0.05
+
     def __init__(
         self,
         hidden_units: Sequence[int] | None = None,
@@ -65,7 +71,7 @@ class BayesianRegressor(BayesianModel, Regressor):
         seed: int | None = None,
         *,
         members: int = 8,
-        temperature: float = 0.08,
+        temperature: float | str = "auto",
         prior: Any = "learned",
         samples: int = 1,
         warm_up: float = 0.4,
@@ -90,7 +96,7 @@ class BayesianRegressor(BayesianModel, Regressor):
             num_examples=num_examples,
             **kwargs,
         )
-        is_level = isinstance(noise, int | float | np.floating) and 0 < noise < math.inf
+        is_level = not isinstance(noise, str) and check_number("noise", noise) > 0
         if not is_level and not (
             isinstance(noise, str) and noise in ("input", "learned")
         ):
@@ -163,10 +169,15 @@ class BayesianRegressor(BayesianModel, Regressor):
         means, scales = ops.split(outputs, 2, axis=-1)
         return ops.sum(normal_log_probs(y[:, None], means, scales), axis=-1)
 
+    def _overconfidence(self, y: Any, outputs: Any, hidden: Any) -> Any:
+        means, scales = ops.split(outputs, 2, axis=-1)
+        outside = ops.cast(ops.abs(y[:, None] - means) > 1.645 * scales, "float32")
+        return ops.mean(outside, axis=-1) - _MEMBER_MISSES
+
     def _nll_of_noise(self, y: Any, outputs: Any, weights: Any) -> Any:
         means, scales = ops.split(outputs, 2, axis=-1)
         held = ops.concatenate([ops.stop_gradient(means), scales], axis=-1)
-        nll = -ops.mean(ops.mean(self._log_probs(y, held), axis=1) * weights)
+        nll = -ops.mean(self._log_probs(y, held) * weights)
         return ops.divide_no_nan(nll, ops.mean(weights))
 
     def _row_loss_per_nat(self, y: Any, outputs: Any) -> Any:

@@ -10,7 +10,7 @@ from kerakit.training.nuts import Run
 
 
 class Posterior:
-    """What `sample_posterior` returns. It predicts as the model does.
+    """What `sample_posterior` returns.
 
     Attributes:
         r_hat: The worst split R-hat among the network's outputs at up to 100 training

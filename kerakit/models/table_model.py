@@ -52,7 +52,7 @@ class TableModel(BaseModel):
         self._build_network(self._build_front(len(self.one_hot.sources)))
 
     def call(self, inputs: Inputs, training: bool = False) -> Any:
-        self._check_encoded(inputs)
+        self._check_encoded(inputs, with_targets=False)
         return self._outputs(inputs["features"], training)
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -31,7 +31,7 @@ def add_legend(ax: "Axes", handles: Sequence[Any], above: bool = False) -> None:
         place = {
             "loc": "lower left",
             "bbox_to_anchor": (0, 1.02),
-            "ncols": 4,
+            "ncols": 2 if len(handles) == 4 else 3,
             "columnspacing": 1.2,
         }
     # Labels are set afterwards, as Matplotlib drops those that start with "_".

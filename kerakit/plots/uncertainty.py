@@ -10,7 +10,7 @@ from kerakit.arguments import check_same_length
 from kerakit.data.columns import read_table
 from kerakit.data.table import Table
 from kerakit.plots.style import COLOURS, add_legend, axes_or_new, dots, label_axes
-from kerakit.predictive import Predictive
+from kerakit.predictive import Predictive, check_predictive
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +61,10 @@ def bands(
     """
     inputs = _one_column(x, "x")
     order = np.argsort(inputs.columns[0])
-    places, mean = inputs.columns[0][order], _one_output(predictive.mean(), order.shape)
+    places, mean = (
+        inputs.columns[0][order],
+        _one_output(check_predictive(predictive).mean(), order.shape),
+    )
     ax = axes_or_new(ax)
     handles: list[Any] = ax.plot(places, mean[order], color=COLOURS[0], label="mean")
     for depth, level in enumerate(sorted(levels, reverse=True), start=1):

@@ -59,19 +59,20 @@ def test_a_learned_prior_has_the_least_kl_of_any_scale():
 
 @pytest.mark.brief
 def test_a_mixtures_kl_is_its_defining_integral():
-    layer = built(1, prior=[(1, 1.0), (3, 0.1)], use_bias=False)
+    layer = built(1, prior=[(1, 1.0), (3, 0.01)], use_bias=False)
 
     def integrand(w, mean, stddev):
-        prior = stats.norm.pdf(w, 0, 1) / 4 + 3 * stats.norm.pdf(w, 0, 0.1) / 4
+        prior = stats.norm.pdf(w, 0, 1) / 4 + 3 * stats.norm.pdf(w, 0, 0.01) / 4
         return stats.norm.pdf(w, mean, stddev) * (
             stats.norm.logpdf(w, mean, stddev) - np.log(prior)
         )
 
     weights = np.reshape(layer.posterior()["kernel"], (2, -1)).T
     expected = sum(
-        integrate.quad(integrand, -6, 6, tuple(w), points=[0])[0] for w in weights
+        integrate.quad(integrand, -6, 6, tuple(w), points=[-0.05, 0, 0.05])[0]
+        for w in weights
     )
-    assert to_numpy(layer.kl_divergence()) == pytest.approx(expected, rel=0.02)
+    assert to_numpy(layer.kl_divergence()) == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.brief

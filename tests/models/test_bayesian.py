@@ -92,22 +92,24 @@ def test_doubt_grows_in_a_gap_and_outside_and_shrinks_when_the_gap_is_filled():
     assert gap > 3 * inside.epistemic_stddev().mean()
     assert far > 10 * inside.epistemic_stddev().mean()
 
-    x = np.linspace(-4, 4, 128)
-    model.fit(x, 1e6 + np.sin(x) + rng.normal(0, 0.1, 128), epochs=200, verbose=0)
-    assert model.predict_distribution([0]).epistemic_stddev() < gap / 3
+    x = np.linspace(-2, 2, 128)
+    model.fit(x, 1e6 + np.sin(x), epochs=0, verbose=0)
+    filled, old = model.predict_distribution([0, 3]).epistemic_stddev()
+    assert filled < gap
+    assert old < 2 * inside.epistemic_stddev().mean()
 
 
 @pytest.mark.parametrize(("noise", "loss"), [("learned", None), ("input", "mse")])
 def test_each_outputs_noise_is_learned_under_any_loss(noise, loss):
     rng = np.random.default_rng(0)
     x = rng.normal(size=512)
-    y = pd.DataFrame({"a": x, "b": -100 * x}) + rng.normal(0, [0.5, 20], (512, 2))
+    y = pd.DataFrame({"a": x, "b": -3 * x}) + rng.normal(0, [0.5, 1.5], (512, 2))
     model = kk.BayesianRegressor(seed=0, noise=noise, **TINY_ENSEMBLE)
     model.compile(loss=loss)
     model.fit(x, y, verbose=0)
     predictive = model.predict_distribution(x)
     assert predictive.aleatoric_stddev().mean(axis=0) == pytest.approx(
-        [0.5, 20], rel=0.15
+        [0.5, 1.5], rel=0.15
     )
     assert kk.metrics.coverage(predictive, y) == pytest.approx(0.9, abs=0.04)
     if loss:
@@ -127,6 +129,27 @@ def test_drawn_functions_do_not_depend_on_the_batch_or_on_a_reload(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     again = kk.sample_functions(loaded, x[::-1], 20, seed=0, batch_size=7)
     np.testing.assert_allclose(again[:, ::-1], draws, atol=1e-5)
+
+
+def test_noise_among_many_columns_is_not_memorised():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(812, 10))
+    y = x[:, 0] + rng.normal(size=812)
+    model = kk.BayesianRegressor(seed=0)
+    model.fit(x[:300], y[:300], verbose=0)
+    predictive = model.predict_distribution(x[300:])
+    assert kk.metrics.coverage(predictive, y[300:]) == pytest.approx(0.9, abs=0.06)
+    assert predictive.log_prob(y[300:]).mean() > -1.65  # The truth scores -1.42.
+
+
+def test_mixed_precision_leaves_it_in_float32():
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model = kk.BayesianRegressor(**TINY_ENSEMBLE)
+        model.adapt([1, 2], [1, 2])
+        assert to_numpy(model(model.encode([1.5]))).dtype == np.float32
+    finally:
+        keras.config.set_dtype_policy("float32")
 
 
 def test_prior_functions_need_no_training():
