@@ -19,6 +19,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import kerakit as kk
 
@@ -130,6 +131,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # The peers' notes on convergence.
+    threadpool_limits(1, "blas")  # The peers' small products are quickest so.
 
     for name, *task in tasks(options.data, options.seed):
         error, seconds = run(kerakit(options.seed), *task)
