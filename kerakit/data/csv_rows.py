@@ -14,7 +14,7 @@ from kerakit.data.csv_dates import is_clock, is_date
 BYTE_ORDER_MARK = "\ufeff"  # Files that were joined have one in front of a later row.
 SPACES = " "  # As a separator, any run of spaces and tabs.
 # On a tie the earlier one wins, since the later ones are more common inside cells.
-_SEPARATORS = ["\t", ";", ",", "|", SPACES]
+_SEPARATORS = ["\t", ";", "|", ",", SPACES]
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 5000
@@ -156,10 +156,14 @@ def _is_cut_wrongly_at_spaces(row: Row) -> bool:
     if is_date(row.text.strip()):
         return True
     unquoted = re.sub(r'"[^"]*"', "", row.text).split()
-    return any(
-        re.search("[,;|]", cell) and (cell.endswith(",") or not is_number(cell))
+    joined = [
+        cell
         for cell in unquoted
-    )
+        if re.search("[,;|]", cell) and (cell.endswith(",") or not is_number(cell))
+    ]
+    # Among several values, a;b is more likely one cell than the border of two.
+    among_values = sum(map(is_value, row.cells)) >= 3
+    return any(not among_values or re.search(r"\d", cell) for cell in joined)
 
 
 @functools.cache

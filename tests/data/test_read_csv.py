@@ -370,6 +370,13 @@ def test_a_table_reads_back_from_any_layout(
     file.write(above)
     writer = csv.writer(file, delimiter=sep, lineterminator=line_end)
     writer.writerows([names] * header + [map(spell, row) for row in rows])
-    table = read_csv(io.BytesIO(file.getvalue().encode(encoding)), target=None)
+    saved = file.getvalue().encode(encoding)
+    try:
+        table = read_csv(io.BytesIO(saved), target=None)
+    except ValueError as error:
+        # Commas among these may split the rows just as well, and it must then ask.
+        if sep not in " |" or "`sep=`" not in str(error):
+            raise
+        table = read_csv(io.BytesIO(saved), target=None, sep=sep)
     assert list(table) == list(names)
     assert table.astype(object).to_numpy().tolist() == rows
