@@ -86,6 +86,7 @@ class GaussianNLL(keras.losses.Loss):
         self.scale = None if scale is None else float(scale)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
+        y_true, y_pred = ops.convert_to_tensor(y_true), ops.convert_to_tensor(y_pred)
         if ops.ndim(y_true) == ops.ndim(y_pred) - 1:
             y_true = y_true[..., None]
         elif ops.ndim(y_pred) == ops.ndim(y_true) == 1:

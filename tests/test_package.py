@@ -36,7 +36,7 @@ def test_imports_point_one_way(part):
 def test_importing_changes_nothing_and_loads_nothing_heavy():
     script = """
 import os, random, sys, warnings
-import keras, numpy
+import keras, numpy, pandas
 
 def state():
     rng = numpy.random.get_state()[1].tolist()

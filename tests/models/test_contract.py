@@ -3,6 +3,7 @@
 import _thread
 import inspect
 import pickle
+import signal
 import threading
 
 import keras
@@ -261,6 +262,8 @@ def test_early_stopping_restores_the_best_weights(model, data):
 def test_ctrl_c_leaves_a_model_that_works(case, model, data, tmp_path):
     fit(model, data)
     rate = learning_rate(model)
+    # A background job ignores the interrupt unless it is told not to.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # One endless epoch: only the gaps between blocks can let the interrupt in.
     timer = threading.Timer(0.3, _thread.interrupt_main)
     start = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: timer.start())
