@@ -1,6 +1,7 @@
 """kerakit: planners, curves, feature attention and Bayesian networks for Keras 3."""
 
 from kerakit import callbacks, decoding, layers, losses, metrics, plots, worlds
+from kerakit.activations import activations
 from kerakit.data.csv_reader import read_csv
 from kerakit.decoding import Beam, Greedy, Hypothesis, Sample
 from kerakit.function_draws import sample_functions
@@ -28,6 +29,7 @@ __all__ = [
     "Predictive",
     "Sample",
     "Seq2SeqPlanner",
+    "activations",
     "callbacks",
     "decoding",
     "layers",

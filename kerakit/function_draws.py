@@ -4,8 +4,8 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
+from kerakit import probing
 from kerakit.arguments import check_integer, resolve_seed
 from kerakit.layers.dense_variational import variational_layers
 
@@ -45,9 +45,10 @@ def sample_functions(
     rng = np.random.default_rng(resolve_seed(seed))
     if isinstance(x, list) and len(getattr(model, "inputs", None) or [x]) == 1:
         x = np.asarray(x)  # Its rows, and not several inputs.
-    batches = _batches(x, check_integer("batch_size", batch_size or 4096))
-    if not model.built:
-        model(batches[0])
+    batch_size = check_integer("batch_size", batch_size or 4096)
+    arrays = probing.as_columns(x)
+    batches = probing.batches(model, arrays, batch_size)
+    probing.ensure_built(model, batches[0])
     layers = variational_layers(model)
     functions = []
     for _ in range(check_integer("count", count)):
@@ -61,23 +62,5 @@ def sample_functions(
         ]
         # Outside training a layer uses its means, for which the draw stands in.
         with keras.StatelessScope(draw):
-            outputs = [model(batch, training=False) for batch in batches]
-        outputs = keras.tree.map_structure(ops.convert_to_numpy, outputs)
-        functions.append(
-            keras.tree.map_structure(lambda *p: np.concatenate(p), *outputs)
-        )
+            functions.append(probing.run(model, batches))
     return keras.tree.map_structure(lambda *each: np.stack(each), *functions)
-
-
-def _batches(x: Any, size: int) -> list[Any]:
-    """Cuts an array, or a structure of them, into batches."""
-    arrays = keras.tree.map_structure(np.asarray, x)
-    # As Keras's `predict` does for a model whose input is (rows, 1).
-    arrays = keras.tree.map_structure(
-        lambda a: a[:, None] if a.ndim == 1 else a, arrays
-    )
-    rows = len(keras.tree.flatten(arrays)[0])
-    return [
-        keras.tree.map_structure(lambda a, i=start: a[i : i + size], arrays)
-        for start in range(0, max(rows, 1), size)
-    ]

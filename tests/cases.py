@@ -120,9 +120,25 @@ def learning_rate(model):
     return float(to_numpy(model.optimizer.learning_rate))
 
 
+def drive(callbacks, model, epochs=None, logs=None, initial_epoch=0):
+    """Calls callbacks as `fit` would, with no training. Returns each epoch's logs."""
+    logs = [{} for _ in range(epochs)] if logs is None else logs
+    listener = keras.callbacks.CallbackList(callbacks, epochs=initial_epoch + len(logs))
+    for callback in listener.callbacks:
+        callback.set_model(model)
+    listener.on_train_begin()
+    for epoch, each in enumerate(logs, initial_epoch):
+        listener.on_epoch_begin(epoch)
+        for callback in listener.callbacks:
+            callback.on_epoch_end(epoch, each)
+    listener.on_train_end()
+    return logs
+
+
 def run_python(*arguments, cwd=None, **environment):
     """Runs a fresh interpreter that can import the test helpers; returns its output."""
-    environment |= {"PYTHONPATH": str(ROOT / "tests"), "MPLBACKEND": "agg"}
+    path = os.pathsep.join([str(ROOT / "tests"), str(ROOT)])
+    environment |= {"PYTHONPATH": path, "MPLBACKEND": "agg"}
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,

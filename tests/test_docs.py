@@ -85,3 +85,10 @@ def test_the_planner_reference_experiment(tmp_path, capsys):
     loss = re.search(r"Validation loss: (\S+)", capsys.readouterr().out)[1]
     assert float(loss) < 1.8  # Guessing among seven tokens scores 1.95.
     assert (tmp_path / "output" / "planner_reference.png").exists()
+
+
+def test_the_example_of_a_stock_model(tmp_path, capsys):
+    run_example("watch_keras_model.py", "--epochs", 4)
+    assert "sigmoid, gives values from 0 to 1" in capsys.readouterr().out
+    names = {path.name for path in (tmp_path / "output").iterdir()}
+    assert names == {"training.gif", "activations.png"}

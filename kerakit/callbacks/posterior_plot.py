@@ -1,37 +1,38 @@
 """Draws functions from a Bayesian model while it trains."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kerakit import plots
+from kerakit import plots, probing
 from kerakit.arguments import check_integer
-from kerakit.callbacks.picture import Picture
-from kerakit.data.columns import read_table
+from kerakit.callbacks.frame import Panel
+from kerakit.callbacks.plot import FilePath, Plot
 from kerakit.function_draws import sample_functions
+from kerakit.losses import GaussianNLL
+from kerakit.plots.uncertainty import one_column
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 _POINTS = 300
 _MARGIN = 1 / 3
 
 
-class PosteriorPlot(Picture):
-    """Draws functions from the posterior through the data, before, during and after.
+class PosteriorPlot(Plot):
+    """Draws functions from the posterior through the data.
 
     It works on a `BayesianRegressor`, or on your own model with `DenseVariational`
-    layers, that has one input and one output. Training is the same without it.
+    layers, that has one input and one target. Where a model puts out a mean and a
+    scale for `GaussianNLL()`, the mean is drawn.
 
     Args:
         x: One column of numbers or dates.
-        y: Its targets, to draw as points.
-        filepath: A `.png`, `.svg` or `.pdf` file, replaced whole by each drawing.
-            Put `{epoch}` in it to keep every drawing. Folders are made as needed.
-        every: The number of epochs between drawings. By default they are spaced
-            so as to take about a tenth of the time.
+        y: Its targets, to draw as points. Of more than 2,000, a sample is drawn.
+        filepath: As for `Plot`.
+        every: As for `Plot`.
         count: The number of functions. They reach a third beyond each end of `x`.
+        log_dir: As for `Plot`.
 
     Example:
 
@@ -42,18 +43,31 @@ class PosteriorPlot(Picture):
         self,
         x: Any,
         y: Any,
-        filepath: str | os.PathLike[str] = "posterior.png",
+        filepath: FilePath = "posterior.png",
         every: int | None = None,
         count: int = 10,
+        log_dir: FilePath = None,
     ) -> None:
-        super().__init__(filepath, every)
-        self.data, self.count = (x, y), check_integer("count", count)
-        places = read_table(x, "x").columns[0]
+        super().__init__([], filepath, every, log_dir)
+        self.count = check_integer("count", count)
+        places = one_column(x, "x").columns[0]
+        one_column(y, "y")
+        self.data = probing.sample_examples(x, y)
         first, last = np.nanmin(places), np.nanmax(places)
         shares = np.linspace(-_MARGIN, 1 + _MARGIN, _POINTS)
         self._grid = first + (last - first) * shares
 
-    def draw(self, figure: "Figure") -> None:
+    def _panels(self) -> list[Panel]:
+        return [Panel("posterior", self._draw, (5.6, 4.2))]
+
+    def _draw(self, ax: "Axes") -> None:
         # With one seed, each curve can be followed from picture to picture.
         draws = sample_functions(self.model, self._grid, self.count, seed=0)
-        plots.functions(self._grid, draws, figure.subplots(), self.data)
+        loss = self.model.loss
+        if (
+            isinstance(loss, GaussianNLL)
+            and loss.scale is None
+            and draws.shape[2:] == (2,)
+        ):
+            draws = draws[..., 0]
+        plots.functions(self._grid, draws, ax, self.data)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from kerakit.arguments import check_integer
-from kerakit.plots.style import COLOURS, add_legend, axes_or_new
+from kerakit.plots.style import COLOURS, add_legend, axes_or_new, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LONGEST_NAME = 40
 
-
-def attention(weights: Any, ax: "Axes | None" = None, max_bars: int = 20) -> "Axes":
+def attention(
+    weights: Any, ax: "Axes | None" = None, max_bars: int = 20, sort: bool = True
+) -> "Axes":
     """Draws each column's mean attention, the largest at the top.
 
     Args:
@@ -22,6 +22,7 @@ def attention(weights: Any, ax: "Axes | None" = None, max_bars: int = 20) -> "Ax
             weights; or those of one row.
         ax: Where to draw. By default, a new pyplot figure.
         max_bars: With more columns than this, the least share the last bar.
+        sort: If false, the columns keep their order.
 
     Example:
 
@@ -40,7 +41,7 @@ def attention(weights: Any, ax: "Axes | None" = None, max_bars: int = 20) -> "Ax
             f"`importance`, use `plots.importance`. Received: sums of {sums[:5]}"
         )
     shares = table.mean().to_frame("attention")
-    return _draw_shares(shares, ax, max_bars, "mean attention")
+    return _draw_shares(shares, ax, max_bars, "mean attention", sort)
 
 
 def importance(
@@ -64,15 +65,21 @@ def importance(
 
 
 def _draw_shares(
-    shares: pd.DataFrame, ax: "Axes | None", max_bars: int, axis_label: str
+    shares: pd.DataFrame,
+    ax: "Axes | None",
+    max_bars: int,
+    axis_label: str,
+    sort: bool = True,
 ) -> "Axes":
     """Draws a group of bars for each row of `shares`."""
-    shares = shares.iloc[np.argsort(-shares.max(axis=1).to_numpy(), kind="stable")]
-    names, values = list(map(_shortened, shares.index)), shares.to_numpy()
-    if len(names) > check_integer("max_bars", max_bars, minimum=2):
-        kept = max_bars - 1
-        names[kept:] = [f"{len(names) - kept:,} others"]
-        values = np.vstack([values[:kept], values[kept:].sum(axis=0)])
+    order = np.argsort(-shares.max(axis=1).to_numpy(), kind="stable")
+    has_room = len(order) <= check_integer("max_bars", max_bars, minimum=2)
+    kept, others = np.split(order, [max_bars if has_room else max_bars - 1])
+    shown = shares.iloc[kept if sort else np.sort(kept)]
+    names, values = list(map(shortened, shown.index)), shown.to_numpy()
+    if len(others):
+        names.append(f"{len(others):,} others")
+        values = np.vstack([values, shares.iloc[others].sum()])
 
     count, measures = values.shape
     ax = axes_or_new(ax, figsize=(6.4, 1.2 + count * 0.12 * (1 + measures)))
@@ -90,8 +97,3 @@ def _draw_shares(
     if measures > 1:
         add_legend(ax, ax.containers[-measures:], above=True)
     return ax
-
-
-def _shortened(name: Any) -> str:
-    text = str(name)
-    return text if len(text) <= _LONGEST_NAME else f"{text[:25]}…{text[-14:]}"

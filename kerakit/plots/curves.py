@@ -10,7 +10,14 @@ from kerakit.arguments import check_same_length
 from kerakit.data.columns import read_table
 from kerakit.data.table import Table
 from kerakit.data.targets import Quantities
-from kerakit.plots.style import COLOURS, add_legend, axes_or_new, dots, label_axes
+from kerakit.plots.style import (
+    COLOURS,
+    add_legend,
+    axes_or_new,
+    dots,
+    is_axis,
+    label_axes,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +35,8 @@ def curve(
     prediction, and a perfect fit lies on the diagonal.
 
     Args:
-        x: The inputs, in any form that a table model takes.
+        x: The inputs, in any form that a table model takes. With `None`, the
+            horizontal axis is the prediction.
         y: The targets, one column or several.
         fit: The predictions for `x`; or a function such as `model.predict`, which
             is also drawn between the rows; or a dict of either, by name.
@@ -42,8 +50,8 @@ def curve(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['data', 'fit']
     """
-    inputs = read_table(x, "x")
     targets = Quantities.read(y)
+    inputs = targets if x is None else read_table(x, "x")
     check_same_length(x=inputs, y=targets)
     fits = fit if isinstance(fit, Mapping) else {"fit": fit}
     outputs = len(targets.columns)
@@ -54,7 +62,7 @@ def curve(
         )
     actual = np.column_stack(targets.columns)
     predictions = [_predict(each, x, actual.shape) for each in fits.values()]
-    along_x = len(inputs.columns) == 1 and inputs.columns[0].dtype != object
+    along_x = x is not None and is_axis(inputs)
 
     ax = axes_or_new(ax)
     below = _add_panel(ax) if residuals else None

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 #: Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")
+_LONGEST_NAME = 40
 
 
 def axes_or_new(ax: "Axes | None", **figure_options: Any) -> "Axes":
@@ -41,6 +42,18 @@ def add_legend(ax: "Axes", handles: Sequence[Any], above: bool = False) -> None:
         text.set(text=handle.get_label(), parse_math=False)
 
 
+def shortened(name: Any) -> str:
+    """Returns a name as text, without its middle if it would crowd out the plot."""
+    text = str(name)
+    return text if len(text) <= _LONGEST_NAME else f"{text[:25]}…{text[-14:]}"
+
+
+def add_note(ax: "Axes", text: str) -> None:
+    """Says, in the middle of the axes, why they are empty."""
+    place: dict[str, Any] = {"ha": "center", "va": "center", "transform": ax.transAxes}
+    ax.text(0.5, 0.5, text, color="0.35", parse_math=False, **place)
+
+
 def dots(count: int) -> dict[str, Any]:
     """Returns the arguments of `ax.plot` that suit so many points."""
     return {
@@ -51,6 +64,11 @@ def dots(count: int) -> dict[str, Any]:
         "alpha": 0.65,
         "rasterized": count > 5000,
     }
+
+
+def is_axis(table: Table) -> bool:
+    """Whether a table is one column of numbers or dates."""
+    return len(table.columns) == 1 and table.columns[0].dtype != object
 
 
 def label_axes(ax: "Axes", lowest: "Axes", x: Table | None, y: Table | None) -> None:

@@ -9,7 +9,14 @@ from kerakit import metrics
 from kerakit.arguments import check_same_length
 from kerakit.data.columns import read_table
 from kerakit.data.table import Table
-from kerakit.plots.style import COLOURS, add_legend, axes_or_new, dots, label_axes
+from kerakit.plots.style import (
+    COLOURS,
+    add_legend,
+    axes_or_new,
+    dots,
+    is_axis,
+    label_axes,
+)
 from kerakit.predictive import Predictive, check_predictive
 
 if TYPE_CHECKING:
@@ -33,7 +40,7 @@ def functions(
     >>> len(functions([0, 1], np.ones((10, 2)), Figure().subplots()).lines)
     10
     """
-    inputs = _one_column(x, "x")
+    inputs = one_column(x, "x")
     order = np.argsort(inputs.columns[0])
     curves = _one_output(np.asarray(draws, float), (*np.shape(draws)[:1], len(order)))
     ax = axes_or_new(ax)
@@ -59,7 +66,7 @@ def bands(
         data: `(x, y)`, to draw as points.
         levels: The share of targets that each band should hold.
     """
-    inputs = _one_column(x, "x")
+    inputs = one_column(x, "x")
     order = np.argsort(inputs.columns[0])
     places, mean = (
         inputs.columns[0][order],
@@ -93,9 +100,10 @@ def calibration(predictive: Predictive, y: Any, ax: "Axes | None" = None) -> "Ax
     return ax
 
 
-def _one_column(data: Any, argument: str) -> Table:
+def one_column(data: Any, argument: str) -> Table:
+    """Reads one column of numbers or dates."""
     table = read_table(data, argument)
-    if len(table.columns) > 1 or table.columns[0].dtype == object:
+    if not is_axis(table):
         raise ValueError(
             f"`{argument}` must be one column of numbers or dates. Received: "
             f"{len(table.columns)} columns, the first of {table.columns[0].dtype}"
@@ -115,7 +123,7 @@ def _one_output(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def _finish(ax: "Axes", handles: list[Any], inputs: Table, data: Any) -> "Axes":
     targets = None
     if data is not None:
-        inputs, targets = _one_column(data[0], "x"), _one_column(data[1], "y")
+        inputs, targets = one_column(data[0], "x"), one_column(data[1], "y")
         check_same_length(x=inputs, y=targets)
         style = dots(len(inputs))
         style.update(color="0.15", label="data", zorder=3)

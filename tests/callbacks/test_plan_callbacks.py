@@ -1,7 +1,7 @@
 import keras
 import matplotlib
 import pytest
-from cases import assert_same_weights, route_data
+from cases import assert_same_weights, drive, route_data
 from matplotlib import pyplot
 
 import kerakit as kk
@@ -19,19 +19,9 @@ class Scripted(keras.Model):
         return [next(self.plans) for _ in worlds]
 
 
-def run(callback, model, epochs):
-    callback.set_model(model)
-    callback.on_train_begin()
-    logs = [{} for _ in range(epochs)]
-    for epoch in range(epochs):
-        callback.on_epoch_end(epoch, logs[epoch])
-    callback.on_train_end()
-    return logs
-
-
 def test_the_score_comes_from_running_the_plans():
     model = Scripted(None, ["up"], ["down", "up", "down", "right"], ["down", "right"])
-    assert run(PlanScore(["S.\n.D"]), model, epochs=3) == [
+    assert drive(PlanScore(["S.\n.D"]), model, epochs=3) == [
         {"plan_reached": 0, "plan_optimal": 0},
         {"plan_reached": 1, "plan_optimal": 0},
         {"plan_reached": 1, "plan_optimal": 1},
@@ -40,8 +30,8 @@ def test_the_score_comes_from_running_the_plans():
 
 def test_unknown_costs_leave_out_what_needs_the_solver(tmp_path):
     plans = [["right", "right"]] * 9
-    assert run(PlanScore(["S~D"]), Scripted(*plans), 1) == [{"plan_reached": 1}]
-    run(PlanPlot("S~D", tmp_path / "plan.svg"), Scripted(*plans), 1)
+    assert drive(PlanScore(["S~D"]), Scripted(*plans), 1) == [{"plan_reached": 1}]
+    drive(PlanPlot("S~D", tmp_path / "plan.svg"), Scripted(*plans), 1)
     picture = (tmp_path / "plan.svg").read_text()
     assert "network: arrives" in picture
     assert "solver" not in picture
@@ -49,7 +39,7 @@ def test_unknown_costs_leave_out_what_needs_the_solver(tmp_path):
 
 def test_pictures_are_drawn_first_last_and_as_often_as_asked(tmp_path):
     callback = PlanPlot(["S.\n.D"] * 2, tmp_path / "new" / "{epoch}.png", every=2)
-    run(callback, Scripted(*[None] * 99), epochs=5)
+    drive(callback, Scripted(*[None] * 99), epochs=5)
     names = sorted(path.name for path in (tmp_path / "new").iterdir())
     assert names == ["0.png", "2.png", "4.png", "5.png"]
 
@@ -57,14 +47,14 @@ def test_pictures_are_drawn_first_last_and_as_often_as_asked(tmp_path):
 def test_a_path_that_cannot_be_written_fails_before_training(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match="file"):
-        run(PlanPlot("SD", tmp_path / "file" / "plan.png"), Scripted(None), 0)
+        drive(PlanPlot("SD", tmp_path / "file" / "plan.png"), Scripted(None), 0)
     with pytest.raises(ValueError, match="must end in"):
         PlanPlot("SD", "plan.txt")
 
 
 def test_a_later_drawing_error_is_only_a_warning(tmp_path):
     with pytest.warns(UserWarning, match="Could not draw"):
-        run(PlanPlot("SD", tmp_path / "plan.png"), Scripted(None), epochs=1)
+        drive(PlanPlot("SD", tmp_path / "plan.png"), Scripted(None), epochs=1)
     assert [path.name for path in tmp_path.iterdir()] == ["plan.png"]
 
 

@@ -94,3 +94,40 @@ def test_calibration_is_coverage_against_level(ax):
     kk.plots.calibration(kk.Predictive(np.zeros((1, 2)), 1.0), [0, 1], ax)
     levels, shares = ax.lines[0].get_data()
     assert shares.tolist() == np.where(levels < 0.68, 0.5, 1).tolist()
+
+
+def test_unsorted_bars_keep_the_columns_order(ax):
+    kk.plots.attention([0.3, 0.05, 0.5, 0.15], ax, max_bars=3, sort=False)
+    assert texts(ax.get_yticklabels()) == ["0", "2", "2 others"]
+
+
+def test_a_history_places_sparse_validation_at_its_epochs(ax):
+    kk.plots.history({"mae": [9, 1, 0.1, 0.05, 0.01], "val_mae": [2, 1]}, ax, "mae")
+    assert ax.lines[1].get_xydata().tolist() == [[2, 2], [4, 1]]
+    assert ax.get_yscale() == "log"
+    with pytest.raises(ValueError, match="Received: name='loss'"):
+        kk.plots.history({"mae": [1]}, ax)
+
+
+def test_a_long_history_is_thinned_without_losing_a_spike(ax):
+    values = np.zeros(100_003)
+    values[[777, 4321, -1]] = 5, -3, np.nan
+    epochs, drawn = kk.plots.history({"loss": values}, ax).lines[0].get_data()
+    assert len(epochs) <= 2002
+    assert (epochs[0], epochs[-1]) == (1, 100_003)
+    assert (drawn[epochs == 778], drawn[epochs == 4322]) == (5, -3)
+
+
+def test_activations_are_drawn_as_quartiles_with_their_faults(ax):
+    outputs = {AWKWARD: np.arange(5), "b": [[0, 1], [0, 2]], "c": [np.nan, 1]}
+    kk.plots.activations(outputs, ax)
+    labels = [AWKWARD, "b (50% dead)", "c (50% not finite)"]
+    assert texts(ax.get_yticklabels()) == labels
+    spans = [each.get_segments()[0][:, 0].tolist() for each in ax.collections]
+    assert spans == [[0, 4], [1, 3]]
+
+
+def test_one_layers_activations_are_a_grid_of_rows_and_units(ax):
+    kk.plots.activations([[[1, -4], [3, -2]]], ax)
+    assert ax.images[0].get_array().tolist() == [[2, -3]]
+    assert ax.images[0].get_clim() == (-3, 3)
