@@ -9,6 +9,7 @@ from kerakit.models.attention_regressor import AttentionRegressor
 from kerakit.models.bayesian_classifier import BayesianClassifier
 from kerakit.models.bayesian_regressor import BayesianRegressor
 from kerakit.models.curve_regressor import CurveRegressor
+from kerakit.models.seq2seq import Seq2Seq
 from kerakit.models.seq2seq_planner import Seq2SeqPlanner
 from kerakit.predictive import Predictive
 from kerakit.worlds import GridWorld
@@ -27,6 +28,7 @@ __all__ = [
     "Hypothesis",
     "Predictive",
     "Sample",
+    "Seq2Seq",
     "Seq2SeqPlanner",
     "callbacks",
     "decoding",

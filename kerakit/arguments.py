@@ -35,6 +35,17 @@ def check_number(name: str, value: Any, below: float = math.inf) -> float:
     return float(value)
 
 
+def check_choice(name: str, value: Any, choices: Iterable[Any]) -> Any:
+    """Returns `value`, if it is one of the `choices`."""
+    choices = list(choices)
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(
+            f"`{name}` must be one of {', '.join(map(repr, choices))}. "
+            f"Received: {name}={value!r}"
+        )
+    return value
+
+
 def check_seed(seed: Any) -> int | None:
     """Returns `seed` as an `int`, or `None` if there is none."""
     return None if seed is None else check_integer("seed", seed, minimum=0)

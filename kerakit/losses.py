@@ -6,20 +6,30 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerakit.arguments import check_number
+from kerakit.arguments import check_choice, check_number
+
+_KERAS_REDUCTIONS = {
+    "per_token": "mean_with_sample_weight",
+    "per_sequence": "none",
+    "sum": "sum",
+}
+_RULED_OUT = -1e3
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
 class SequenceLoss(keras.losses.Loss):
-    """The cross-entropy of a batch of sequences, averaged over its real steps.
+    """The cross-entropy of a batch of sequences.
 
-    The result is `sum(weight * loss) / sum(weight)`, or 0 if every weight is 0,
-    so padding changes neither it nor its gradient. A step is padding if its
+    Padding changes neither the result nor its gradient. A step is padding if its
     weight is 0, its id is negative, or the logits' Keras mask hides it.
 
     Args:
         name: The name of the loss.
         dtype: The dtype of its computations.
+        reduction: What `sum(weight * loss)` is divided by: for `"per_token"`,
+            `sum(weight)`, giving 0 if that is 0; for `"per_sequence"`, the number
+            of rows; for `"sum"`, nothing.
+        label_smoothing: The share of each target that is spread over all tokens.
 
     Call arguments:
         y_true: Token ids, (batch, steps).
@@ -33,24 +43,43 @@ class SequenceLoss(keras.losses.Loss):
     0.693
     """
 
-    def __init__(self, name: str = "sequence_loss", dtype: Any = None) -> None:
-        super().__init__(name=name, reduction="mean_with_sample_weight", dtype=dtype)
+    def __init__(
+        self,
+        name: str = "sequence_loss",
+        dtype: Any = None,
+        reduction: str = "per_token",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        self._named_reduction = check_choice("reduction", reduction, _KERAS_REDUCTIONS)
+        super().__init__(name=name, reduction=_KERAS_REDUCTIONS[reduction], dtype=dtype)
+        self.label_smoothing = check_number("label_smoothing", label_smoothing, below=1)
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        y_true, y_pred = ops.convert_to_tensor(y_true), ops.convert_to_tensor(y_pred)
-        weights = ops.cast(y_true >= 0, self.dtype)
-        if sample_weight is not None:
-            given = ops.cast(ops.convert_to_tensor(sample_weight), self.dtype)
-            weights = weights * (given[:, None] if ops.ndim(given) == 1 else given)
-        return super().__call__(ops.maximum(y_true, 0), y_pred, weights)
+        y_true, weights = real_steps(y_true, sample_weight, self.dtype)
+        result = super().__call__(y_true, ops.convert_to_tensor(y_pred), weights)
+        if self._named_reduction != "per_sequence":
+            return result
+        # A stock loss takes the mean, as it knows how to share that between replicas.
+        totals = ops.sum(result, axis=1, keepdims=True)
+        mean = keras.losses.MeanAbsoluteError(dtype=self.dtype)
+        return mean(ops.zeros_like(totals), totals)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        return -token_log_probs(y_true, y_pred)
+        losses = -token_log_probs(y_true, y_pred)
+        if not self.label_smoothing:
+            return losses
+        # A token that the model rules out gets no share.
+        log_probs = ops.log_softmax(y_pred)
+        is_possible = ops.cast(log_probs > _RULED_OUT, log_probs.dtype)
+        total = ops.sum(ops.maximum(log_probs, _RULED_OUT) * is_possible, axis=-1)
+        spread = -total / ops.sum(is_possible, axis=-1)
+        return losses + self.label_smoothing * (spread - losses)
 
     def get_config(self) -> dict[str, Any]:
-        config = super().get_config()
-        del config["reduction"]
-        return config
+        return super().get_config() | {
+            "reduction": self._named_reduction,
+            "label_smoothing": self.label_smoothing,
+        }
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -116,6 +145,16 @@ def normal_log_probs(values: Any, means: Any, scales: Any) -> Any:
     """Returns the log density of each value under its normal distribution."""
     errors = ops.subtract(values, means) / scales
     return -ops.square(errors) / 2 - ops.log(scales) - math.log(2 * math.pi) / 2
+
+
+def real_steps(ids: Any, sample_weight: Any, dtype: Any) -> tuple[Any, Any]:
+    """Returns ids that are all valid, and step weights that are 0 where one was not."""
+    ids = ops.convert_to_tensor(ids)
+    weights = ops.cast(ids >= 0, dtype)
+    if sample_weight is not None:
+        given = ops.cast(ops.convert_to_tensor(sample_weight), dtype)
+        weights = weights * (given[:, None] if ops.ndim(given) == 1 else given)
+    return ops.maximum(ids, 0), weights
 
 
 def token_log_probs(ids: Any, logits: Any) -> Any:

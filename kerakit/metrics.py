@@ -1,14 +1,55 @@
-"""Scores of a `Predictive` against targets that it has not seen."""
+"""Metrics for sequence models, and scores of a `Predictive` on unseen targets."""
 
 from typing import Any
 
+import keras
 import numpy as np
+from keras import ops
 
 from kerakit.arguments import check_number
+from kerakit.losses import real_steps
 from kerakit.predictive import Predictive, check_predictive
 
 #: The levels of the intervals that `calibration_error` looks at.
 LEVELS = np.linspace(0.05, 0.95, 19)
+
+
+class _OverRealSteps(keras.metrics.MeanMetricWrapper):
+    """Skips the steps that `SequenceLoss` takes for padding."""
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        y_true, weights = real_steps(y_true, sample_weight, self.dtype)
+        return super().update_state(y_true, ops.convert_to_tensor(y_pred), weights)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "dtype": self.dtype}
+
+
+@keras.saving.register_keras_serializable(package="kerakit")
+class TokenAccuracy(_OverRealSteps, keras.metrics.SparseCategoricalAccuracy):
+    """The share of real steps at which the right token has the highest logit.
+
+    >>> float(TokenAccuracy()([[1, 1, -1]], [[[0.0, 9.0], [9.0, 0.0], [9.0, 0.0]]]))
+    0.5
+    """
+
+    def __init__(self, name: str = "token_accuracy", dtype: Any = None) -> None:
+        super().__init__(name=name, dtype=dtype)
+
+
+@keras.saving.register_keras_serializable(package="kerakit")
+class Perplexity(_OverRealSteps, keras.metrics.SparseCategoricalCrossentropy):
+    """The exponential of the mean cross-entropy of logits, over all real steps.
+
+    >>> round(float(Perplexity()([[2, -1]], [[[0.0, 0.0, 0.0], [9.0, 0.0, 0.0]]])), 3)
+    3.0
+    """
+
+    def __init__(self, name: str = "perplexity", dtype: Any = None) -> None:
+        super().__init__(name=name, dtype=dtype, from_logits=True)
+
+    def result(self) -> Any:
+        return ops.exp(super().result())
 
 
 def coverage(predictive: Predictive, y: Any, level: float = 0.9) -> float:

@@ -39,6 +39,9 @@ class Codec(ABC):
     def check(self, rows: Rows) -> None:
         """Raises an error that names the row if any cannot be encoded."""
 
+    def check_trainable(self, rows: Rows) -> None:  # noqa: B027
+        """Refuses rows that `check` has passed for scoring, but that cannot teach."""
+
     def select(self, x: Any) -> Any:
         """Returns the parts of a user's `x` that were learned of, ready for `read`."""
         return x
@@ -57,6 +60,14 @@ class Codec(ABC):
     def padded_sizes(self, rows: Rows) -> np.ndarray:
         """Returns `sizes` rounded up to a few values, so that little is compiled."""
         return round_up(self.sizes(rows))
+
+    def costs(self, sizes: np.ndarray) -> np.ndarray:
+        """Returns the work that a row of each size takes, in any unit."""
+        return sizes.prod(axis=1, dtype=float)
+
+    def repays_compilation(self, saved: float, total: float) -> bool:
+        """Whether one more shape of batch is worth it, for so much of a pass's work."""
+        return saved >= total / 3
 
     @abstractmethod
     def encode(self, rows: Rows, shape: Shape) -> tuple[Any, ...]:

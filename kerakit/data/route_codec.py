@@ -9,7 +9,8 @@ import numpy as np
 from kerakit.arguments import check_list
 from kerakit.data.codec import Codec, Shape
 from kerakit.data.rows import Rows, object_array
-from kerakit.data.vocabulary import BOUNDARY, Vocabulary
+from kerakit.data.sequences import Sequences
+from kerakit.data.vocabulary import BOUNDARY, Vocabulary, previous_tokens
 from kerakit.worlds import grid_world
 from kerakit.worlds.grid_world import ACTIONS, DUE_ACTIONS, as_worlds
 
@@ -37,6 +38,7 @@ class RouteCodec(Codec):
     input_ranks: ClassVar = {"cells": 3}
     forcing_ranks: ClassVar = {"previous": 2, "due": 2, "mask": 2}
     pads = True
+    outputs = ACTION_VOCABULARY
 
     def __init__(self, symbols: Sequence[str]) -> None:
         self.cells = Vocabulary(symbols)
@@ -44,7 +46,7 @@ class RouteCodec(Codec):
         # Usually one byte for each cell: the maps are most of a fit's memory.
         self._dtype = np.min_scalar_type(-len(self.cells))
         self._ids_by_code_point = np.zeros(max(code_points) + 1, self._dtype)
-        self._ids_by_code_point[code_points] = self.cells.lookup([self.cells.tokens])
+        self._ids_by_code_point[code_points] = list(self.cells.ids.values())
 
     @classmethod
     def read(cls, x: Any, y: Any = None) -> Rows:
@@ -114,12 +116,10 @@ class RouteCodec(Codec):
         if rows.y is None:
             return ({"cells": cells},)
 
-        actions = ACTION_VOCABULARY.encode(rows.y, shape[2])
-        previous = np.roll(actions, 1, axis=1)
-        mask = previous != BOUNDARY
-        mask[:, 0] = True
+        actions = self.outputs.pad(Sequences.read("y", rows.y), shape[2])
+        previous, mask = previous_tokens(actions)
         # The plans are legal, so a take or an attack comes exactly where it is due.
-        is_due = np.isin(actions, ACTION_VOCABULARY.lookup([(*DUE_ACTIONS.values(),)]))
+        is_due = np.isin(actions, self.outputs.find(DUE_ACTIONS.values()))
         x = {
             "cells": cells,
             "previous": previous,
@@ -129,11 +129,6 @@ class RouteCodec(Codec):
         if rows.weights is None:
             return x, actions
         return x, actions, rows.weights[:, None] * mask
-
-    @staticmethod
-    def decode(ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
-        """Returns the plans that rows of action ids spell."""
-        return ACTION_VOCABULARY.decode(ids, lengths)
 
     def get_config(self) -> dict[str, Any]:
         return {"symbols": list(self.cells.tokens)}

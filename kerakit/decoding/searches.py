@@ -8,6 +8,7 @@ import numpy as np
 from keras import ops
 
 from kerakit.arguments import check_integer, check_number, resolve_seed
+from kerakit.tensors import take_per_row
 
 
 class Options(NamedTuple):
@@ -108,11 +109,30 @@ class Sample(Search):
         temperature: Divides the log-probabilities. 0 is greedy, and high values
             approach a uniform choice among the allowed tokens.
         seed: Fixes the draws. Without one, each new `Sample` picks its own.
+        top_k: Draws only from this many of the likeliest tokens.
+        top_p: Draws only from the fewest likeliest tokens that have this share of
+            the probability, after `temperature` and `top_k`.
     """
 
-    def __init__(self, temperature: float = 1.0, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        temperature: float = 1.0,
+        seed: int | None = None,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+    ) -> None:
         self.temperature = check_number("temperature", temperature)
         self.seed = resolve_seed(seed)
+        self.top_k = None if top_k is None else check_integer("top_k", top_k)
+        self.top_p = check_number("top_p", top_p)
+        if not 0 < top_p <= 1:
+            raise ValueError(
+                f"`top_p` must be above 0 and at most 1. Received: top_p={top_p}"
+            )
+
+    @property
+    def compilation_key(self) -> Hashable:
+        return super().compilation_key, self.top_k, self.top_p < 1
 
     def inputs(self, row_numbers: np.ndarray, steps: int) -> dict[str, np.ndarray]:
         noise = [
@@ -125,13 +145,24 @@ class Sample(Search):
             # Without noise the first of any equally likely tokens wins, as in Greedy.
             "noise": np.stack(noise, axis=1) * (self.temperature > 0),
             "temperature": np.array(temperature, np.float32),
+            "top_p": np.array(max(self.top_p, 1e-30), np.float32),
         }
 
     def select(self, options: Options, inputs: dict[str, Any]) -> Any:
-        log_probs = options.log_probs
+        log_probs, size = options.log_probs, options.log_probs.shape[-1]
+        if self.top_k is None and self.top_p == 1:
+            return self._draw(log_probs, options.index, inputs)
+        best, tokens = ops.top_k(log_probs, min(self.top_k or size, size))
+        return take_per_row(tokens[:, 0], self._draw(best, options.index, inputs))
+
+    def _draw(self, log_probs: Any, index: Any, inputs: dict[str, Any]) -> Any:
         gaps = log_probs - ops.max(log_probs, axis=-1, keepdims=True)
         weights = ops.exp(gaps / inputs["temperature"])
         totals = ops.cumsum(weights, axis=-1)
-        threshold = inputs["noise"][options.index][:, None, None] * totals[..., -1:]
+        if self.top_p < 1:
+            is_needed = totals - weights < inputs["top_p"] * totals[..., -1:]
+            weights = ops.where(is_needed, weights, 0.0)
+            totals = ops.cumsum(weights, axis=-1)
+        threshold = inputs["noise"][index][:, None, None] * totals[..., -1:]
         chosen = ops.logical_and(totals >= threshold, weights > 0)
-        return ops.argmax(ops.cast(chosen, "int32"), axis=-1)
+        return ops.cast(ops.argmax(ops.cast(chosen, "int32"), axis=-1), "int32")

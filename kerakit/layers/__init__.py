@@ -1,6 +1,6 @@
 """The layers that the models are made of. They work in any Keras model."""
 
-from kerakit.layers.attention import MultiplicativeAttention
+from kerakit.layers.attention import AdditiveAttention, MultiplicativeAttention
 from kerakit.layers.cell_sequence_encoder import CellSequenceEncoder
 from kerakit.layers.dense_variational import DenseVariational
 from kerakit.layers.feature_attention import FeatureAttention
@@ -14,6 +14,7 @@ from kerakit.layers.value_policy import ValuePolicy
 from kerakit.layers.value_propagation import ValuePropagation
 
 __all__ = [
+    "AdditiveAttention",
     "CellSequenceEncoder",
     "DenseVariational",
     "FeatureAttention",

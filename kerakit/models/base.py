@@ -1,6 +1,5 @@
 """The base of every model: users' data in, Keras's own `fit` inside."""
 
-import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,15 +7,14 @@ import keras
 import numpy as np
 
 from kerakit.arguments import check_integer, check_number, resolve_seed
-from kerakit.data.codec import Codec, Inputs, Shape
+from kerakit.data.codec import Codec, Shape
 from kerakit.data.rows import Rows
-from kerakit.models.codec_model import CodecModel
-from kerakit.training import hooks, objectives, passes, streams
+from kerakit.models.compiled_model import CompiledModel
+from kerakit.training import hooks, passes, streams
 from kerakit.training.batches import Batches
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import chunks_by_shape
-from kerakit.training.decay import DefaultAdam
-from kerakit.training.runner import Runner
+from kerakit.training.grouping import Grouping
 
 
 class Plan(NamedTuple):
@@ -26,26 +24,17 @@ class Plan(NamedTuple):
     row_count: float | None = None  #: In an epoch, if that is known.
     epochs: int = 0
     callbacks: Sequence[keras.callbacks.Callback] = ()
+    has_default_epochs: bool = False
 
 
-class BaseModel(CodecModel):
+class BaseModel(CompiledModel):
     """Gives a network its defaults, and the compiled fast path.
 
     A subclass names its `codec_class`, and writes `build`, which makes every layer
     from `self.codec`; `call`, on encoded inputs; `compute_output_shape`;
-    `get_config`; `predict`; and the methods below that raise `NotImplementedError`.
+    `get_config`; `predict`; and the methods, here and in `CompiledModel`, that raise
+    `NotImplementedError`.
     """
-
-    def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
-        super().__init__(seed=seed, **kwargs)
-        self._runner = Runner(self)
-        self.jit_compile = self._runner.backend.prefers_jit()
-
-    def _default_loss(self) -> keras.losses.Loss:
-        raise NotImplementedError
-
-    def _default_optimizer(self) -> DefaultAdam:
-        raise NotImplementedError
 
     def _budget(self, rows: Rows | None) -> Budget:
         """Returns the default training for some rows, or for a stream if `None`."""
@@ -55,80 +44,9 @@ class BaseModel(CodecModel):
         """Readies the model for some training, and returns callbacks of its own."""
         return []
 
-    def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
-        """Refuses, or prepares for, the losses and metrics that a user compiles."""
-        raise NotImplementedError
-
-    def _loss_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
-        """Turns the encoded `y` and the network's output into what the loss sees."""
-        raise NotImplementedError
-
-    def _metric_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
-        """Turns them into what the metrics see."""
-        raise NotImplementedError
-
-    def compile(
-        self,
-        optimizer: Any = None,
-        loss: Any = None,
-        loss_weights: Any = None,
-        metrics: Any = None,
-        weighted_metrics: Any = None,
-        run_eagerly: bool = False,
-        steps_per_execution: int = 1,
-        jit_compile: bool | str = "auto",
-        auto_scale_loss: bool = True,
-    ) -> None:
-        """As in Keras, but optional: whatever is left out gets the model's default.
-
-        `steps_per_execution` has no effect, as `fit` already runs as many steps in
-        each compiled call as it can. XLA is on by default, except on PyTorch.
-        """
-        self._accept_objectives(
-            objectives.flatten(loss), objectives.flatten(metrics, weighted_metrics)
-        )
-        runner = Runner(self)
-        automatic = jit_compile == "auto" and not run_eagerly
-        super().compile(
-            optimizer=self._default_optimizer() if optimizer is None else optimizer,
-            loss=self._default_loss() if loss is None else loss,
-            loss_weights=loss_weights,
-            # Given `None`, Keras would keep the metrics of an earlier `compile`.
-            metrics=[] if metrics is None and self.compiled else metrics,
-            weighted_metrics=weighted_metrics,
-            run_eagerly=run_eagerly,
-            jit_compile=runner.backend.prefers_jit() if automatic else jit_compile,
-            auto_scale_loss=auto_scale_loss,
-        )
-        self._runner = runner
-        self._has_default_loss = loss is None
-        self._requested_jit_compile = jit_compile
-
-    def compute_loss(
-        self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
-        training: bool = True,
-    ) -> Any:
-        y, y_pred = self._loss_arguments(x, y, y_pred)
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
-
-    def compute_metrics(
-        self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
-    ) -> Any:
-        y, y_pred = self._metric_arguments(x, y, y_pred)
-        return super().compute_metrics(x, y, y_pred, sample_weight)
-
-    def get_metrics_result(self) -> Any:
-        # Keras asks after each epoch, and working them out again op by op would be
-        # a fifth of a small model's epoch.
-        return self._runner.take_unread_logs() or super().get_metrics_result()
-
-    def reset_metrics(self) -> None:
-        self._runner.unread_logs = None
-        super().reset_metrics()
+    def _score_outputs(self, data: Any, steps: int | None) -> dict[str, float]:
+        """Returns what `evaluate` adds to the metrics, for `Rows` or a stream."""
+        return {}
 
     def fit(
         self,
@@ -187,18 +105,15 @@ class BaseModel(CodecModel):
             if validation_split and validation_data is None:
                 split_seed = (self.seed or 0) if shuffle else None
                 rows, validation_data = rows.split(validation_split, split_seed)
-            codec = self._codec_for(rows)
-            codec.check(every_row)
-            if class_weight is not None:
-                rows = codec.weigh_classes(rows, class_weight)
+            codec, rows = self._study(rows, class_weight, every_row)
             budget, row_count = self._budget(rows), rows.effective_count()
             # Where the choice is ours, we spare the compilation of a short batch.
             whole = batch_size is epochs is None and shuffle and not codec.pads
             batch_size = batch_size or budget.pick_batch_size(len(rows), whole)
             seed = resolve_seed(self.seed) if shuffle else None
-            by_size = shuffle and not self._runner.backend.is_distributed()
+            grouping = self._grouping(keep_order=not shuffle)
             x = Batches(
-                codec, rows, batch_size, codec.sizes(rows), by_size, seed, whole
+                codec, rows, batch_size, codec.sizes(rows), grouping, seed, whole
             )
         if streams.is_stream(validation_data):
             validation_data = self._checked_stream(validation_data)
@@ -209,10 +124,15 @@ class BaseModel(CodecModel):
             )
             validation_steps = None
 
-        epochs = _settle_epochs(budget, x, epochs, steps_per_epoch, initial_epoch)
+        has_default_epochs = epochs is None
+        epochs, steps_per_epoch = budget.settle(
+            x, epochs, steps_per_epoch, initial_epoch
+        )
 
         self._adopt(codec, rows)
-        own_callbacks = self._prepare(Plan(rows, row_count, epochs, callbacks))
+        own_callbacks = self._prepare(
+            Plan(rows, row_count, epochs, callbacks, has_default_epochs)
+        )
         return passes.fit(
             self._compiled_runner(),
             x,
@@ -253,6 +173,7 @@ class BaseModel(CodecModel):
         logs = passes.evaluate(
             self._compiled_runner(), x, verbose, steps, callbacks, **kwargs
         )
+        logs |= self._score_outputs(x.rows if isinstance(x, Batches) else x, steps)
         return _as_result(logs, return_dict)
 
     def train_on_batch(
@@ -265,13 +186,11 @@ class BaseModel(CodecModel):
     ) -> Any:
         """Makes one update, at the undecayed rate, from data such as `fit` takes."""
         rows = self._read_examples(x, y, sample_weight)
-        codec = self._codec_for(rows)
-        codec.check(rows)
-        if class_weight is not None:
-            rows = codec.weigh_classes(rows, class_weight)
+        codec, rows = self._study(rows, class_weight)
         self._adopt(codec, rows)
         self._prepare(Plan())
-        batches = self._batches_to_evaluate(self.codec, rows, len(rows), steps=1)
+        sizes = codec.padded_sizes(rows)
+        batches = Batches(codec, rows, len(rows), sizes, Grouping.NONE)
         runner = self._compiled_runner()
         runner.build_optimizer()
         runner.build_metrics(batches)
@@ -292,23 +211,6 @@ class BaseModel(CodecModel):
     def predict_on_batch(self, x: Any) -> Any:
         """The same as `predict`."""
         return self.predict(x)
-
-    def get_compile_config(self) -> dict[str, Any]:
-        if not self.compiled:
-            return {}
-        # What was asked for is saved: the best `jit_compile` depends on the backend.
-        return super().get_compile_config() | {
-            "jit_compile": self._requested_jit_compile,
-            "optimizer_built": self.optimizer.built,
-            **({"loss": None} if self._has_default_loss else {}),
-        }
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        config = keras.saving.deserialize_keras_object(config)
-        optimizer_built = config.pop("optimizer_built")
-        self.compile(**config)
-        if optimizer_built:
-            self._runner.build_optimizer()
 
     def _map_rows(
         self,
@@ -336,40 +238,18 @@ class BaseModel(CodecModel):
             chunks = chunks_by_shape(self.codec, rows, batch_size, max_rows)
         return passes.predict(self, function, chunks, verbose, callbacks)
 
-    def _compiled_runner(self) -> Runner:
-        if not self.compiled:
-            with self._runner.backend.scope():
-                self.compile()
-        return self._runner
-
     def _batches_to_evaluate(
         self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None
     ) -> Batches:
         rows = rows.head(batch_size, steps)
         batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
-        by_size = not self._runner.backend.is_distributed()
-        return Batches(codec, rows, batch_size, codec.padded_sizes(rows), by_size)
+        sizes = codec.padded_sizes(rows)
+        return Batches(codec, rows, batch_size, sizes, self._grouping())
 
-
-def _settle_epochs(
-    budget: Budget, data: Any, epochs: int | None, steps: int | None, first: int
-) -> int:
-    """Returns the epoch at which `fit` is to end."""
-    if isinstance(data, types.GeneratorType) and steps is None:
-        if epochs is not None and epochs > first + 1:
-            raise ValueError(
-                "A generator can be read only once; for more epochs, make it endless "
-                f"and pass `steps_per_epoch`. Received: epochs={epochs}"
-            )
-        return first + 1 if epochs is None else epochs
-    if epochs is None:
-        epochs = budget.pick_epochs(steps or streams.count_batches(data))
-        if first >= epochs:
-            raise ValueError(
-                f"`initial_epoch` must be below the default of {epochs} epochs; pass "
-                f"`epochs` too. Received: initial_epoch={first}"
-            )
-    return epochs
+    def _grouping(self, keep_order: bool = False) -> Grouping:
+        if self._runner.backend.is_distributed():
+            return Grouping.NONE
+        return Grouping.LONG_APART if keep_order else Grouping.BY_SIZE
 
 
 def _check_counts(minimum: int = 1, **counts: Any) -> None:

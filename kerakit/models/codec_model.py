@@ -40,10 +40,7 @@ class CodecModel(keras.Model):
         The first `fit` does this by itself. They are then kept: a later call only
         checks that its data agrees with them.
         """
-        rows = self._read_examples(x, y)
-        codec = self._codec_for(rows)
-        codec.check(rows)
-        self._adopt(codec, rows)
+        self._adopt(*self._study(self._read_examples(x, y)))
 
     def encode(self, x: Any, y: Any = None) -> Any:
         """Returns the arrays that a `tf.data.Dataset` or a `PyDataset` must yield.
@@ -118,6 +115,17 @@ class CodecModel(keras.Model):
     def _codec_for(self, rows: Rows) -> Codec:
         return self.codec or self.codec_class.learn(rows)
 
+    def _study(
+        self, rows: Rows, class_weight: Any = None, with_held_out: Rows | None = None
+    ) -> tuple[Codec, Rows]:
+        """Checks rows to train on; returns their codec, and the rows with weights."""
+        codec = self._codec_for(rows)
+        codec.check(with_held_out or rows)
+        codec.check_trainable(rows)
+        if class_weight is not None:
+            rows = codec.weigh_classes(rows, class_weight)
+        return codec, rows
+
     def _adopt(self, codec: Codec, rows: Rows | None = None) -> None:
         """Commits to a codec, once all the data has been checked with it."""
         if self.codec is None:
@@ -126,6 +134,19 @@ class CodecModel(keras.Model):
                 self.build(None)
             if rows is not None:
                 self._initialize(rows)
+
+    def _extended(self, x: Any, y: Any, like: int) -> Self:
+        """Returns a copy whose new tokens start with the weights of the id `like`."""
+        self._check_adapted()
+        codec = self.codec.extended(self.codec.read(x, y))
+        bigger = self.from_config(self.get_config() | {"codec": codec.get_config()})
+        for old, new in zip(self.weights, bigger.weights, strict=True):
+            values = old.numpy()
+            for axis in np.flatnonzero(np.not_equal(old.shape, new.shape)):
+                ids = np.arange(new.shape[axis])
+                values = values.take(np.where(ids < old.shape[axis], ids, like), axis)
+            new.assign(values)
+        return bigger
 
     def _check_adapted(self) -> None:
         if self.codec is None:
@@ -187,6 +208,8 @@ class CodecModel(keras.Model):
 
     def _read_known(self, x: Any, y: Any = None) -> Rows:
         self._check_adapted()
+        if isinstance(x, Rows):
+            return x
         rows = self._read(x, y)
         self.codec.check(rows)
         return rows

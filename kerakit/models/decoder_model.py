@@ -3,22 +3,20 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 from keras import ops
 
-from kerakit.arguments import check_integer
 from kerakit.data.codec import Inputs, Shape, round_up
 from kerakit.data.rows import object_array
 from kerakit.decoding import Greedy, Hypothesis, Search, collect_hypotheses, search_loop
+from kerakit.decoding.constraints import Constraints, constrain
 from kerakit.decoding.loop import Found, Step
-from kerakit.losses import SequenceLoss, token_log_probs
-from kerakit.models.base import BaseModel
+from kerakit.losses import token_log_probs
 from kerakit.models.codec_model import require_targets
+from kerakit.models.token_model import TokenModel
+from kerakit.training import streams
 from kerakit.training.chunks import Chunk
-from kerakit.training.objectives import expects_probabilities
 
-_MAX_LENGTH = 4_000_000
 _MAX_TOKENS_PER_CALL = 2**26
 
 
@@ -28,19 +26,11 @@ class Decoding(NamedTuple):
     step: Step
     state: Any
     #: Given the last state, says which ended hypotheses count as finished.
-    accepts: Callable[[Any], Any]
+    accepts: Callable[[Any], Any] = lambda state: True
 
 
-class DecoderModel(BaseModel):
-    """Adds searching and scoring to a model whose `call` is teacher-forced.
-
-    `call` takes an encoded `x` whose `"mask"` marks the real steps, and returns
-    logits, (rows, steps, tokens).
-    """
-
-    def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
-        super().__init__(seed=seed, **kwargs)
-        self.step_mask = _AttachMask(dtype="float32", name="step_mask")
+class DecoderModel(TokenModel):
+    """Adds searching and scoring to a model whose `call` is teacher-forced."""
 
     def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
         """Encodes the inputs, ready for `width` hypotheses of each."""
@@ -64,6 +54,10 @@ class DecoderModel(BaseModel):
         *,
         search: Search | None = None,
         max_length: int | None = None,
+        min_length: int = 0,
+        banned: Any = None,
+        prefix: Any = None,
+        allowed: Any = None,
     ) -> list[Any]:
         """Returns each row's best finished output, or `None` if it has none.
 
@@ -77,6 +71,10 @@ class DecoderModel(BaseModel):
             callbacks,
             search=search,
             max_length=max_length,
+            min_length=min_length,
+            banned=banned,
+            prefix=prefix,
+            allowed=allowed,
         )
         return [best.tokens if best.finished else None for best, *_ in results]
 
@@ -90,6 +88,10 @@ class DecoderModel(BaseModel):
         *,
         search: Search | None = None,
         max_length: int | None = None,
+        min_length: int = 0,
+        banned: Any = None,
+        prefix: Any = None,
+        allowed: Any = None,
     ) -> list[list[Hypothesis]]:
         """Returns each row's hypotheses: the finished ones first, the best first.
 
@@ -99,6 +101,11 @@ class DecoderModel(BaseModel):
             search: `Greedy()`, the default; a `Beam`; or a `Sample`.
             max_length: The most tokens in an output. By default it grows with the
                 row's input.
+            min_length: The fewest.
+            banned: Tokens that no output may hold.
+            prefix: The start of every output, in the form that a row of `y` had; or
+                a list with one for each row.
+            allowed: The only outputs that may be given, in the form that `y` had.
         """
         search = Greedy() if search is None else search
         if not isinstance(search, Search):
@@ -106,21 +113,21 @@ class DecoderModel(BaseModel):
                 "`search` must be `Greedy()`, `Beam(...)` or `Sample(...)`. "
                 f"Received: search={search!r}"
             )
-        if (
-            max_length is not None
-            and check_integer("max_length", max_length, 0) > _MAX_LENGTH
-        ):
-            raise ValueError(
-                f"`max_length` must be at most {_MAX_LENGTH:,}. "
-                f"Received: max_length={max_length}"
-            )
+        self._check_adapted()
+        constraints = Constraints(
+            self.codec.outputs, min_length, max_length, banned, prefix, allowed
+        )
+        if not streams.is_stream(x):
+            x = self._read_known(x)
+        constraints.check_row_count(None if streams.is_stream(x) else len(x))
+        decode = self.codec.outputs.decode
 
         def max_rows(shape: Shape) -> int:
             fitting = _MAX_TOKENS_PER_CALL // round_up((max_length or 0) + 1)
             return max(min(self._max_hypotheses(shape), fitting) // search.width, 1)
 
         return self._map_rows(
-            lambda chunk: self._decode_chunk(chunk, search, max_length),
+            lambda chunk: self._decode_chunk(chunk, search, constraints, decode),
             x,
             max_rows=max_rows,
             batch_size=batch_size,
@@ -146,14 +153,17 @@ class DecoderModel(BaseModel):
         )
 
     def _decode_chunk(
-        self, chunk: Chunk, search: Search, max_length: int | None
+        self,
+        chunk: Chunk,
+        search: Search,
+        constraints: Constraints,
+        decode: Callable[[np.ndarray, np.ndarray], list[Any]],
     ) -> np.ndarray:
-        inputs = chunk.arrays[0]
-        max_lengths, longest = self._default_max_lengths(inputs)
-        if max_length is not None:
-            max_lengths = np.full_like(max_lengths, max_length)
-            longest = max(longest, int(round_up(max_length)))
-
+        inputs = {name: chunk.arrays[0][name] for name in self.codec.input_ranks}
+        defaults, longest = self._default_max_lengths(inputs)
+        max_lengths = constraints.max_lengths(defaults, chunk.row_numbers)
+        if max_lengths.max() > longest:
+            longest = int(round_up(max_lengths.max()))
         if search.width * longest > _MAX_TOKENS_PER_CALL:
             raise ValueError(
                 f"A beam's width times the longest output it may need ({longest:,} "
@@ -161,45 +171,22 @@ class DecoderModel(BaseModel):
                 f"Received: search={search!r}"
             )
 
-        def run_search(inputs: Inputs, search_inputs: Any, max_lengths: Any) -> Found:
+        def run_search(inputs: Inputs, choices: Any, rules: Any, limits: Any) -> Found:
             step, state, accepts = self._start_decoding(inputs, search.width)
+            shape = (ops.shape(limits)[0], search.width)
+            step, state = constrain(step, state, rules, shape)
             found, state = search_loop(
-                step, state, search, search_inputs, max_lengths, longest + 1
+                step, state, search, choices, limits, longest + 1
             )
-            return found._replace(finished=found.finished & accepts(state))
+            return found._replace(finished=found.finished & accepts(state[0]))
 
+        rules = constraints.inputs(chunk.row_numbers)
         found = self._runner.call(
-            (search.compilation_key, longest),
+            (search.compilation_key, longest, *rules),
             run_search,
             inputs,
             search.inputs(chunk.row_numbers, longest + 1),
+            rules,
             max_lengths,
         )
-        return object_array(
-            collect_hypotheses(found, search, self.codec.decode, chunk.real_rows)
-        )
-
-    def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
-        for objective in filter(expects_probabilities, losses + metrics):
-            raise ValueError(
-                "A sequence model gives logits, but this loss or metric expects "
-                "probabilities; use `SparseCategoricalCrossentropy(from_logits=True)`. "
-                f"Received: {objective!r}"
-            )
-
-    def _default_loss(self) -> keras.losses.Loss:
-        return SequenceLoss()
-
-    def _loss_arguments(self, x: Inputs, y: Any, y_pred: Any) -> tuple[Any, Any]:
-        # Stock losses and metrics skip the steps that a Keras mask hides.
-        return y, self.step_mask(y_pred, mask=x["mask"])
-
-    _metric_arguments = _loss_arguments
-
-
-class _AttachMask(keras.layers.Layer):
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
-        return mask
-
-    def call(self, inputs: Any, mask: Any = None) -> Any:
-        return inputs + 0  # A new tensor, so that the caller's stays unmasked.
+        return object_array(collect_hypotheses(found, search, decode, chunk.real_rows))

@@ -212,16 +212,7 @@ class Seq2SeqPlanner(DecoderModel):
         The copy keeps every weight, and is not compiled. Its new kinds are at first
         as good as spaces, until you `fit` it on routes that show otherwise.
         """
-        self._check_adapted()
-        codec = self.codec.extended(self.codec.read(x, y))
-        bigger = self.from_config(self.get_config() | {"codec": codec.get_config()})
-        for old, new in zip(self.weights, bigger.weights, strict=True):
-            values = ops.convert_to_numpy(old)
-            if old.shape != new.shape:  # It has an entry for each cell kind.
-                added = [grid_rules.SPACE] * (new.shape[0] - old.shape[0])
-                values = np.concatenate([values, values[added]])
-            new.assign(values)
-        return bigger
+        return self._extended(x, y, like=grid_rules.SPACE)
 
     def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
         cells = ops.cast(inputs["cells"], "int32")

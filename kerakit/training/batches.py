@@ -10,8 +10,8 @@ import numpy as np
 
 from kerakit.data.codec import Codec
 from kerakit.data.rows import Rows
+from kerakit.training.grouping import Grouping, group_rows
 
-_MAX_BUCKETS = 4
 # Each call copies a whole block, however few of its batches it runs.
 _BLOCK_BYTES = 256 * 1024
 _MAX_BLOCK_BATCHES = 512
@@ -20,8 +20,9 @@ _MAX_BLOCK_BATCHES = 512
 class Bucket:
     """Encoded rows that are padded to one shape."""
 
-    def __init__(self, arrays: tuple[Any, ...]) -> None:
+    def __init__(self, arrays: tuple[Any, ...], batch_size: int) -> None:
         self.arrays = arrays
+        self.batch_size = batch_size
         leaves = keras.tree.flatten(arrays)
         self.count = len(leaves[0])
         self._row_bytes = sum(leaf[0].nbytes for leaf in leaves)
@@ -41,14 +42,17 @@ Run = tuple[Bucket, np.ndarray]
 
 
 class Batches(keras.utils.PyDataset):
-    """All the batches of some rows. There are `ceil(len(rows) / batch_size)`.
+    """All the batches of some rows.
+
+    There are `ceil(len(rows) / batch_size)`, unless some rows are far longer than the
+    rest: those have smaller batches of their own.
 
     Args:
         codec: Encodes the rows.
         rows: Rows that the codec has checked.
         batch_size: The rows in each batch but the last.
         sizes: The size to pad each row to, at the least.
-        by_size: Whether rows of like size may be batched together.
+        grouping: Which rows may be batched together.
         seed: Fixes the order of each pass. Without it nothing is shuffled.
         whole: Whether to leave the short batch out. Other rows sit out each pass.
     """
@@ -59,39 +63,41 @@ class Batches(keras.utils.PyDataset):
         rows: Rows,
         batch_size: int,
         sizes: np.ndarray,
-        by_size: bool = True,
+        grouping: Grouping = Grouping.BY_SIZE,
         seed: int | None = None,
         whole: bool = False,
     ) -> None:
         super().__init__()
-        self.batch_size = min(batch_size, len(rows))
+        self.rows = rows
         self.seed = seed
         self.whole = whole
-        self._count = (math.floor if whole else math.ceil)(len(rows) / batch_size)
-        groups = _group(sizes, batch_size) if by_size else [np.arange(len(rows))]
         self.buckets = [
-            Bucket(codec.encode(rows.take(group), tuple(sizes[group].max(axis=0))))
-            for group in groups
+            Bucket(
+                codec.encode(rows.take(group), tuple(sizes[group].max(axis=0))), size
+            )
+            for group, size in group_rows(codec, sizes, batch_size, grouping)
         ]
+        rounded = math.floor if whole else math.ceil
+        self._counts = [rounded(b.count / b.batch_size) for b in self.buckets]
 
     def __len__(self) -> int:
-        return self._count
+        return sum(self._counts)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         """Returns one batch, unshuffled."""
-        start = index * self.batch_size
-        for bucket in self.buckets:
-            if start < bucket.count:
-                stop = min(start + self.batch_size, bucket.count)
+        for bucket, count in zip(self.buckets, self._counts, strict=True):
+            if index < count:
+                start = index * bucket.batch_size
+                stop = min(start + bucket.batch_size, bucket.count)
                 return bucket.take(np.arange(start, stop))
-            start -= bucket.count
+            index -= count
         raise IndexError(index)
 
     def cursor(self, position: int = 0) -> "Cursor":
         """Returns pass after pass over the rows, from the `position`-th batch on."""
         first_pass, skipped = divmod(position, len(self))
         passes = map(self._one_pass, itertools.count(first_pass))
-        cursor = Cursor(itertools.chain.from_iterable(passes), self.batch_size)
+        cursor = Cursor(itertools.chain.from_iterable(passes))
         cursor.skip(skipped)
         return cursor
 
@@ -100,24 +106,25 @@ class Batches(keras.utils.PyDataset):
         arrange = np.arange if rng is None else rng.permutation
         orders = [arrange(bucket.count) for bucket in self.buckets]
         turns = np.repeat(
-            range(len(orders)), [len(order) // self.batch_size for order in orders]
+            range(len(orders)), [b.count // b.batch_size for b in self.buckets]
         )
         if rng is not None:
             rng.shuffle(turns)
         for turn, repeats in itertools.groupby(turns.tolist()):
-            used = len(list(repeats)) * self.batch_size
-            yield self.buckets[turn], orders[turn][:used].reshape(-1, self.batch_size)
+            bucket = self.buckets[turn]
+            used = len(list(repeats)) * bucket.batch_size
+            yield bucket, orders[turn][:used].reshape(-1, bucket.batch_size)
             orders[turn] = orders[turn][used:]
-        # Padding this batch with rows would corrupt the user's losses and metrics.
-        if len(orders[-1]) and not self.whole:
-            yield self.buckets[-1], orders[-1][None]
+        # Padding a short batch with rows would corrupt the user's losses and metrics.
+        for bucket, left_over in zip(self.buckets, orders, strict=True):
+            if len(left_over) and not self.whole:
+                yield bucket, left_over[None]
 
 
 class Cursor:
     """Reads blocks from an endless series of runs."""
 
-    def __init__(self, runs: Iterator[Run], batch_size: int) -> None:
-        self.batch_size = batch_size
+    def __init__(self, runs: Iterator[Run]) -> None:
         self._runs = runs
         self._bucket, self._indices = next(runs)
 
@@ -153,29 +160,3 @@ class Endless(keras.utils.PyDataset):
         self._cursor.skip(1)
         self._next_index = index + 1
         return bucket.take(indices[0])
-
-
-def _group(sizes: np.ndarray, batch_size: int) -> list[np.ndarray]:
-    """Groups rows by size. Every group but the last fills whole batches.
-
-    Each shape costs a compilation, so a group is split only if that saves a third
-    of all the padded volume.
-    """
-    groups = [np.argsort(sizes.prod(axis=1), kind="stable")]
-    while len(groups) < _MAX_BUCKETS:
-        volumes = [_volume_for_each_cut(sizes[group], batch_size) for group in groups]
-        savings = [volume[0] - volume.min() for volume in volumes]
-        best = int(np.argmax(savings))
-        if savings[best] < sum(volume[0] for volume in volumes) / 3:
-            break
-        cut = volumes[best].argmin() * batch_size
-        groups[best : best + 1] = np.split(groups[best], [cut])
-    return groups
-
-
-def _volume_for_each_cut(sizes: np.ndarray, batch_size: int) -> np.ndarray:
-    """Returns the padded volume if the rows are cut after 0, 1, 2, ... batches."""
-    cuts = np.arange(0, len(sizes), batch_size)
-    before = np.maximum.accumulate(sizes)[cuts - 1].prod(axis=1, dtype=float)
-    after = np.maximum.accumulate(sizes[::-1])[::-1][cuts].prod(axis=1, dtype=float)
-    return before * cuts + after * (len(sizes) - cuts)

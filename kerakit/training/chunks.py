@@ -33,7 +33,10 @@ def chunks_by_shape(
         batch_size: The user's limit on the rows in a chunk.
         max_rows: The model's limit, for each shape.
     """
+    costs = codec.costs(codec.sizes(rows)) if codec.pads else None
     for shape, members in _by_shape(codec.padded_sizes(rows)):
+        if costs is not None:  # A search runs until its chunk's longest output ends.
+            members = members[np.argsort(costs[members], kind="stable")]
         limit = max_rows(shape)
         size = min(batch_size or limit, limit)
         for start in range(0, len(members), size):

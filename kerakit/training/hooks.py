@@ -58,6 +58,29 @@ class FiniteLoss(Callback):
         )
 
 
+class KeepBest(Callback):
+    """Ends with the weights of the last epoch that had the highest share `monitor`.
+
+    It does nothing if there is no such log, or if the share stays so low that
+    chance would be choosing.
+    """
+
+    MIN_SHARE = 0.1
+
+    def __init__(self, monitor: str) -> None:
+        super().__init__()
+        self.monitor = monitor
+        self._best, self._weights = self.MIN_SHARE, None
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if logs.get(self.monitor, 0) >= self._best:
+            self._best, self._weights = logs[self.monitor], self.model.get_weights()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._weights is not None:
+            self.model.set_weights(self._weights)
+
+
 class EpochBar(Callback):
     """One progress bar for the whole of `fit`, however many epochs it has."""
 

@@ -83,7 +83,7 @@ class Runner:
             batches = bucket.take(block)
             shape = (training, _signature(batches))
             self._calls[shape] += 1
-            is_short = indices.shape[1] < cursor.batch_size
+            is_short = indices.shape[1] < bucket.batch_size
             hastily = is_short and self._calls[shape] <= _HASTY_CALLS
             hastily &= not self.model.codec.pads  # Their loops would crawl.
             key = (shape, hastily)

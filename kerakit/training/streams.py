@@ -58,12 +58,19 @@ def one_epoch(dataset: keras.utils.PyDataset, shuffle: bool) -> Iterator[Any]:
     dataset.on_epoch_end()
 
 
-def chunks(stream: Any, steps: int | None) -> Iterator[Chunk]:
+def can_be_read_again(stream: Any) -> bool:
+    """Whether a second pass starts from the first batch."""
+    return not isinstance(stream, types.GeneratorType)
+
+
+def chunks(
+    stream: Any, steps: int | None, with_targets: bool = False
+) -> Iterator[Chunk]:
     """Yields the first `steps` batches, or all, ready for prediction."""
     start = 0
     for batch in itertools.islice(stream, steps):
-        x = keras.utils.unpack_x_y_sample_weight(batch)[0]
-        x = keras.tree.map_structure(np.asarray, x)
-        count = len(keras.tree.flatten(x)[0])
-        yield Chunk((x,), np.arange(start, start + count), count)
+        parts = keras.utils.unpack_x_y_sample_weight(batch)[: 1 + with_targets]
+        arrays = keras.tree.map_structure(np.asarray, parts)
+        count = len(keras.tree.flatten(arrays)[0])
+        yield Chunk(arrays, np.arange(start, start + count), count)
         start += count

@@ -17,6 +17,10 @@ def floats(*shape):
 
 CELLS = np.array([[[3, 5, 1], [2, 1, 4]], [[4, 5, 3], [0, 0, 0]]], "int32")
 EXAMPLES = {
+    "AdditiveAttention": (
+        {"units": 3},
+        {"query": floats(2, 3, 4), "memory": floats(2, 5, 6)},
+    ),
     "CellSequenceEncoder": ({"vocabulary_size": 6, "units": 4}, {"cells": CELLS}),
     "DenseVariational": (
         {"units": 2, "num_examples": 10, "prior": [(1, 1.0), (1, 0.1)]},
