@@ -6,6 +6,8 @@ second that it pauses in a script, and its figures are closed for it, off the cl
 """
 
 import argparse
+import contextlib
+import io
 import statistics
 import tempfile
 import time
@@ -81,7 +83,8 @@ def time_frames(folder, frames, repeats):
         listener = keras.callbacks.CallbackList(sides, model=model, epochs=frames)
         listener.on_train_begin()
         for epoch in range(frames):
-            listener.on_epoch_end(epoch, {k: v[epoch] for k, v in history.items()})
+            with contextlib.redirect_stdout(io.StringIO()):  # The peer clears the line.
+                listener.on_epoch_end(epoch, {k: v[epoch] for k, v in history.items()})
             pyplot.close("all")
         listener.on_train_end()
         # Ours also draw the state before training, which is not counted as a frame.

@@ -1,6 +1,7 @@
 """Returns what each layer of any model puts out."""
 
 import collections
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -35,7 +36,8 @@ def activations(
         model: A built Sequential, Functional or subclassed model, or one of ours.
         x: What its `predict` takes, other than a stream.
         layers: Which to record: a path, a name, a layer or a class, or a list of them.
-        batch_size: The most rows in one call, by default 256.
+        batch_size: The most rows in one call, by default 256; or all of them,
+            if a layer's width depends on the batch, as `TextVectorization`'s may.
         y: The targets, for a kerakit sequence model, whose layers read them.
 
     Example:
@@ -60,21 +62,18 @@ def activations(
         )
     paths = layer_paths(model)
     chosen = set(paths) if layers is None else choose_layers(paths, layers)
-    batches = probing.batches(model, arrays, batch_size)
     with probing.undisturbed(model):
-        results = [_record(model, batch, chosen) for batch in batches]
-        if len(batches) == 1:
-            return results[0]
-        # An output need not have the rows first, or at all. Beside a batch of another
-        # size, the axis that holds them shows.
-        size, other = probing.count_rows(batches[0], "x"), results[-1]
-        is_whole = probing.count_rows(batches[-1], "x") == size
-        if is_whole and not probing.required_batch_size(model):
-            few = probing.take_rows(arrays, np.arange(3 if size == 2 else 2))
-            other = _record(model, few, chosen)
-        elif is_whole:
-            other = {name: array[:0] for name, array in other.items() if array.ndim}
-    return {name: _join(name, results, other, size) for name in results[0]}
+        found = _record_batches(model, arrays, chosen, batch_size)
+        unjoined = [name for name, array in found.items() if array is None]
+        if unjoined and batch_size is None:
+            return _record(model, arrays, chosen)
+    if unjoined:
+        raise ValueError(
+            f"The number or the shape of the outputs of {unjoined[0]!r} depends on the "
+            "batch, so they cannot be joined. Leave it out of `layers`, or leave out "
+            f"`batch_size`. Received: batch_size={batch_size}"
+        )
+    return found
 
 
 def choose_layers(paths: Mapping[str, keras.Layer], layers: Any) -> set[str]:
@@ -140,26 +139,36 @@ def _named_arrays(outputs: Any) -> Iterator[tuple[str, np.ndarray]]:
             yield f":{index}" if index else "", array
 
 
-def _join(
-    name: str,
-    results: list[dict[str, np.ndarray]],
-    other: dict[str, np.ndarray],
-    batch_size: int,
-) -> np.ndarray:
-    parts = [result.get(name) for result in results]
-    first = results[0][name]
-    shape = other.get(name, first).shape
-    axes = [
-        i
-        for i, pair in enumerate(zip(first.shape, shape, strict=False))
-        if pair[0] != pair[1]
-    ]
-    if len(axes) > 1 or len(shape) != first.ndim or any(p is None for p in parts):
-        raise ValueError(
-            f"The outputs of {name!r} cannot be joined, as their number or their shape "
-            "depends on the batch. Leave it out of `layers`, or run all the rows in "
-            f"one batch. Received: batch_size={batch_size}"
-        )
-    return (
-        np.concatenate([result[name] for result in results], axes[0]) if axes else first
-    )
+def _record_batches(
+    model: keras.Model, arrays: Any, chosen: set[str], batch_size: int | None
+) -> dict[str, Any]:
+    """Runs all the batches. Outputs that cannot be joined are `None`."""
+    batches = probing.batches(model, arrays, batch_size)
+    results = [_record(model, batch, chosen) for batch in batches]
+    if len(results) == 1:
+        return results[0]
+    # An output need not have the rows first, or at all. Beside a batch of another
+    # size, the axis that holds them shows.
+    size, other = probing.count_rows(batches[0], "x"), results[-1]
+    if probing.required_batch_size(model):
+        other = {name: array[:0] for name, array in other.items() if array.ndim}
+    elif probing.count_rows(batches[-1], "x") == size:
+        few = probing.take_rows(arrays, np.arange(3 if size == 2 else 2))
+        other = _record(model, few, chosen)
+    return {
+        name: _join([result.get(name) for result in results], other.get(name))
+        for name in dict.fromkeys(itertools.chain(*results))
+    }
+
+
+def _join(parts: list[Any], other: np.ndarray | None) -> np.ndarray | None:
+    """Joins along the one axis, if any, whose length varies among these and `other`."""
+    if any(part is None for part in parts):
+        return None
+    shapes = {each.shape for each in (*parts, other) if each is not None}
+    if len(shapes) == 1:
+        return parts[0]
+    if len(set(map(len, shapes))) > 1:
+        return None
+    axes = np.flatnonzero(np.ptp(list(shapes), axis=0))
+    return np.concatenate(parts, axes[0]) if len(axes) == 1 else None

@@ -128,7 +128,8 @@ def _layers_in(value: Any, label: str) -> Iterator[tuple[str, keras.Layer]]:
 
 def _has_automatic_name(layer: keras.Layer) -> bool:
     kind = type(layer).__name__.replace("_", "").lower()
-    return bool(re.fullmatch(rf"{kind}\d*", layer.name.replace("_", "")))
+    pattern = rf"(forward|backward)?{kind}\d*"  # `Bidirectional` adds a direction.
+    return bool(re.fullmatch(pattern, layer.name.replace("_", "")))
 
 
 def _unused(name: str, taken: Container[str]) -> str:

@@ -106,10 +106,12 @@ def test_the_batch_size_has_no_effect_wherever_the_rows_are(rows, batch_size):
     np.testing.assert_array_equal(found["places"], model.places.get_weights()[0])
 
 
-def test_outputs_that_pair_the_rows_cannot_be_joined():
+def test_outputs_that_pair_the_rows_need_one_batch():
     model = keras.Sequential([layers.Lambda(lambda x: x @ ops.transpose(x))])
     with pytest.raises(ValueError, match="Received: batch_size=2"):
         kk.activations(built(model, X[:, 0]), X[:, 0], batch_size=2)
+    (pairs,) = kk.activations(model, np.ones((300, 2))).values()
+    assert pairs.shape == (300, 300)
 
 
 def test_layers_are_chosen_by_path_name_class_or_themselves():

@@ -8,6 +8,8 @@ import pytest
 from cases import ROOT
 from matplotlib import pyplot
 
+import kerakit as kk
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -92,3 +94,14 @@ def test_the_example_of_a_stock_model(tmp_path, capsys):
     assert "sigmoid, gives values from 0 to 1" in capsys.readouterr().out
     names = {path.name for path in (tmp_path / "output").iterdir()}
     assert names == {"training.gif", "activations.png"}
+
+
+def test_the_gallery_has_every_plot_and_its_script_runs(tmp_path):
+    page = (ROOT / "docs" / "gallery.md").read_text("utf-8")
+    plots = [f"kk.plots.{name}" for name in kk.plots.__all__]
+    plots += [name for name in kk.callbacks.__all__ if name.endswith("Plot")]
+    assert [name for name in plots if f"{name}(" not in page] == []
+    run_example("../docs/make_gallery.py", "--only", "stock", "--output", tmp_path)
+    pictures = [f"(gallery/{path.name})" for path in tmp_path.iterdir()]
+    assert len(pictures) == 5
+    assert all(picture in page for picture in pictures)

@@ -2,8 +2,8 @@
 
 import copy
 import io
-import time
 from collections.abc import Iterator, Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,27 +34,20 @@ class Animation(Destination):
         self._latest: Frame | None = None
         self._offered, self._stride = 0, 1
         self._next_still = 0.0
-        self._layout_seconds = self._frame_seconds = 0.0
+        self._layout_seconds = self._frame_seconds = self._still_seconds = 0.0
 
     def add(self, frame: Frame) -> None:
         earlier, self._latest = self._latest, frame
         if earlier is not None and earlier.epoch != frame.epoch:
             self._keep(earlier)
-        if time.perf_counter() >= self._next_still and frame.epoch != getattr(
-            earlier, "epoch", None
-        ):
-            start = time.perf_counter()
-            frame.lay_out()
-            laid_out = time.perf_counter()
-            self._write(iter([_paletted(frame)]), [_LAST_FRAME_MILLISECONDS])
-            end = time.perf_counter()
-            self._layout_seconds = laid_out - start
-            # A figure makes its ticks in its first layout or rendering.
-            self._frame_seconds = end - laid_out + self._layout_seconds / 3
-            self._next_still = end + _SECONDS_BETWEEN_STILLS
+        self._still_seconds = 0.0
+        if perf_counter() >= self._next_still:
+            self._write_still(frame)
 
-    def seconds_to_close(self) -> float:
-        return 2 * self._layout_seconds + (len(self._frames) + 3) * self._frame_seconds
+    def seconds_to_finish(self) -> float:
+        film = self._layout_seconds + (len(self._frames) + 3) * self._frame_seconds
+        # The next two frames are unlikely to be written as stills too.
+        return film - 2 * self._still_seconds
 
     def close(self) -> None:
         if self._latest is None:
@@ -75,6 +68,17 @@ class Animation(Destination):
         self._offered += 1
         if len(self._frames) == MAX_FRAMES:
             self._frames, self._stride = self._frames[::2], self._stride * 2
+
+    def _write_still(self, frame: Frame) -> None:
+        """Writes one frame, and learns from it what the whole film will cost."""
+        start = perf_counter()
+        frame.lay_out()
+        self._layout_seconds = perf_counter() - start
+        self._write(iter([_paletted(frame)]), [_LAST_FRAME_MILLISECONDS])
+        self._still_seconds = perf_counter() - start
+        # Half of a layout is the making of ticks, which every frame needs.
+        self._frame_seconds = self._still_seconds - self._layout_seconds / 2
+        self._next_still = perf_counter() + _SECONDS_BETWEEN_STILLS
 
     def _write(self, images: Iterator["Image"], pauses: list[int]) -> None:
         file = io.BytesIO()
@@ -104,8 +108,10 @@ def steady(frames: Sequence[Frame]) -> None:
 
     last.lay_out()
     places = {key: ax.get_position(original=True) for key, ax in last.axes.items()}
-    if first.axes.keys() == places.keys() and _legends(first) != _legends(last):
-        first.lay_out()  # Its legends may need more room.
+    if first.axes.keys() == places.keys() and _longest_legend(first) > _longest_legend(
+        last
+    ):
+        first.lay_out()
         for key, ax in first.axes.items():
             both = Bbox.intersection(places[key], ax.get_position(original=True))
             places[key] = both or places[key]
@@ -120,8 +126,12 @@ def steady(frames: Sequence[Frame]) -> None:
 
 def _share_range(versions: Sequence["Axes"], name: str) -> None:
     """Gives the `"x"` or `"y"` axes the last one's scale, and room for all the data."""
+    from matplotlib.ticker import FixedLocator
+
     axes = [getattr(ax, f"{name}axis") for ax in versions]
     last, scale = axes[-1], axes[-1].get_scale()
+    if last.axes.images and isinstance(last.get_major_locator(), FixedLocator):
+        return  # Its places are tokens, which differ from frame to frame.
     filled = [
         axis for axis in axes if axis.axes.has_data() and axis.get_scale() == scale
     ]
@@ -147,9 +157,10 @@ def _share_colour_range(versions: Sequence["Axes"]) -> None:
             each.set_clim(np.min(ends), np.max(ends))
 
 
-def _legends(frame: Frame) -> list[str]:
-    legends = [ax.get_legend() for ax in frame.axes.values()]
-    return [text.get_text() for each in legends if each for text in each.get_texts()]
+def _longest_legend(frame: Frame) -> int:
+    legends = filter(None, (ax.get_legend() for ax in frame.axes.values()))
+    texts = (text.get_text() for legend in legends for text in legend.get_texts())
+    return max(map(len, texts), default=0)
 
 
 def _paletted(frame: Frame) -> "Image":

@@ -1,5 +1,6 @@
 """Draws a regression's fit while it trains."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import keras
@@ -11,6 +12,8 @@ from kerakit.callbacks.plot import FilePath, Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_ROWS_OF_ONE_COLUMN = 2048
 
 
 class CurvePlot(Plot):
@@ -47,14 +50,16 @@ class CurvePlot(Plot):
 
     def _draw(self, ax: "Axes") -> None:
         if not probing.is_several(self.x) and np.shape(self.x)[1:] in ((), (1,)):
-            plots.curve(self.x, self.y, self._predict, ax)
+            predict = functools.partial(self._predict, batch_size=_ROWS_OF_ONE_COLUMN)
+            plots.curve(self.x, self.y, predict, ax)
         else:
             plots.curve(None, self.y, self._predict(self.x), ax)
 
-    def _predict(self, x: Any) -> np.ndarray:
+    def _predict(self, x: Any, batch_size: int | None = None) -> np.ndarray:
         model = self.model
         if type(model).predict is not keras.Model.predict:
             return model.predict(x, verbose=0)
-        outputs = probing.run(model, probing.batches(model, probing.as_columns(x)))
+        batches = probing.batches(model, probing.as_columns(x), batch_size)
+        outputs = probing.run(model, batches)
         columns = [each.reshape(len(each), -1) for each in keras.tree.flatten(outputs)]
         return np.hstack(columns)

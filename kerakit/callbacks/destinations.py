@@ -21,8 +21,8 @@ class Destination:
     def close(self) -> None:
         """Is called after the last frame."""
 
-    def seconds_to_close(self) -> float:
-        """Returns about how long `close` would take, after two more frames."""
+    def seconds_to_finish(self) -> float:
+        """Returns what two more frames and `close` would add to twice the last frame."""
         return 0.0
 
 

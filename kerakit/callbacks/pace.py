@@ -36,10 +36,10 @@ class Pace:
             pace = _paces[plot.model] = cls(plot.params)
         return pace
 
-    def charge(self, plot: Any, seconds: float, seconds_to_close: float) -> None:
-        """Notes how long a frame took."""
+    def charge(self, plot: Any, seconds: float, seconds_to_finish: float) -> None:
+        """Notes how long a frame took, and what it takes to end beside two more."""
         self._spent += seconds
-        self._needs[id(plot)] = 2 * seconds + seconds_to_close
+        self._needs[id(plot)] = 2 * seconds + seconds_to_finish
 
     def is_due(self, epoch: int) -> bool:
         """Whether to draw after `epoch` epochs. Every plot gets the same answer."""

@@ -174,8 +174,8 @@ class Plot(keras.callbacks.Callback):
             for destination in self._destinations:
                 with guard():
                     destination.add(frame)
-        closing = sum(each.seconds_to_close() for each in self._destinations)
-        self._pace.charge(self, perf_counter() - start, closing)
+        finishing = sum(each.seconds_to_finish() for each in self._destinations)
+        self._pace.charge(self, perf_counter() - start, finishing)
 
     def _new_frame(self) -> Frame:
         frame, self._frame = self._frame, None

@@ -88,7 +88,9 @@ def _draw_grid(values: np.ndarray, ax: "Axes | None") -> "Axes":
     limit = float(np.abs(grid[np.isfinite(grid)]).max(initial=0)) or 1
     colours, least = ("RdBu", -limit) if (grid < 0).any() else ("Blues", 0)
     ax = axes_or_new(ax)
-    image = ax.imshow(grid, colours, vmin=least, vmax=limit, aspect="auto")
+    image = ax.imshow(
+        grid, colours, vmin=least, vmax=limit, aspect="auto", interpolation="nearest"
+    )
     ax.set(xlabel="unit", ylabel="row")
     ax.locator_params(integer=True, min_n_ticks=1)
     ax.figure.colorbar(image, ax=ax, label="output")

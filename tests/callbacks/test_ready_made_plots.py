@@ -149,6 +149,16 @@ class Aligner(keras.Model):
         return [pd.DataFrame(1 / len(s), list(t), list(s)) for s, t in pairs]
 
 
+def test_a_long_first_output_does_not_squeeze_the_later_alignments():
+    model, lengths, seen = Aligner(), iter([30, 2]), []
+
+    def draw(_, ax):
+        seen.append(kk.plots.alignment(np.ones((next(lengths), 3)), ax))
+
+    drive(kk.callbacks.Plot(draw, "a.gif"), model, epochs=1)
+    assert [ax.get_ylim() for ax in seen] == [(29.5, -0.5), (1.5, -0.5)]
+
+
 def test_alignments_come_from_a_models_own_method():
     plot = AttentionPlot(["chat", "eau"], [[AWKWARD, "a"], ["o"]])
     first, second = (ax for ax in first_axes(plot, Aligner()) if ax.images)
