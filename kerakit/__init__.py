@@ -9,8 +9,10 @@ from kerakit.models.attention_regressor import AttentionRegressor
 from kerakit.models.bayesian_classifier import BayesianClassifier
 from kerakit.models.bayesian_regressor import BayesianRegressor
 from kerakit.models.curve_regressor import CurveRegressor
+from kerakit.models.language_model import LanguageModel
 from kerakit.models.seq2seq import Seq2Seq
 from kerakit.models.seq2seq_planner import Seq2SeqPlanner
+from kerakit.models.sequence_tagger import SequenceTagger
 from kerakit.predictive import Predictive
 from kerakit.worlds import GridWorld
 
@@ -26,10 +28,12 @@ __all__ = [
     "Greedy",
     "GridWorld",
     "Hypothesis",
+    "LanguageModel",
     "Predictive",
     "Sample",
     "Seq2Seq",
     "Seq2SeqPlanner",
+    "SequenceTagger",
     "callbacks",
     "decoding",
     "layers",

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from kerakit.arguments import check_number
+from kerakit.data.spans import span_f1 as span_f1
 from kerakit.losses import real_steps
 from kerakit.predictive import Predictive, check_predictive
 

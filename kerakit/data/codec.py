@@ -24,11 +24,23 @@ class Codec(ABC):
     forcing_ranks: ClassVar[dict[str, int]] = {}
     #: Whether rows differ in size, so that batches can differ in shape.
     pads: ClassVar[bool] = False
+    #: Whether to encode each block as it is needed, rather than hold every row's.
+    encodes_lazily: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
     def read(cls, x: Any, y: Any = None) -> Rows:
         """Checks everything about a user's data that needs nothing learned."""
+
+    @classmethod
+    def weigh(cls, rows: Rows, sample_weight: Any) -> Rows:
+        """Returns the rows with the user's weights, if there are any."""
+        return rows.weighted(sample_weight)
+
+    @classmethod
+    def split(cls, rows: Rows, fraction: float, seed: int | None) -> tuple[Rows, Rows]:
+        """Returns the rows to train on, and those of `validation_split`."""
+        return rows.split(fraction, seed)
 
     @classmethod
     @abstractmethod
@@ -52,6 +64,10 @@ class Codec(ABC):
             "This model has no classes to weight; use `sample_weight`. "
             f"Received: class_weight={class_weight}"
         )
+
+    def pieces(self, rows: Rows, training: bool) -> Rows:
+        """Returns what goes into batches: the rows, or the pieces of long ones."""
+        return rows
 
     def sizes(self, rows: Rows) -> np.ndarray:
         """Returns each row's length on each axis that needs padding: (rows, axes)."""

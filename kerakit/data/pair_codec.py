@@ -5,50 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kerakit.data.codec import Codec, Shape
+from kerakit.data.codec import Shape
 from kerakit.data.rows import Rows
+from kerakit.data.sequence_codec import SequenceCodec, check_answers
 from kerakit.data.sequences import Sequences
 from kerakit.data.vocabulary import OpenVocabulary, previous_tokens
 
 MAX_LENGTH = 8000
-MAX_OUTPUT_TOKENS = 100_000
-
-
-class SequenceCodec(Codec):
-    """The base of the codecs whose rows are read step by step, and answered in tokens.
-
-    Attributes:
-        outputs: The vocabulary of the answers.
-    """
-
-    pads = True
-    outputs: Any
-
-    def costs(self, sizes: np.ndarray) -> np.ndarray:
-        return sizes.sum(axis=1, dtype=float)
-
-    def repays_compilation(self, saved: float, total: float) -> bool:
-        # These models train for minutes, so even a small share is worth it.
-        return saved >= max(total / 12, 4000)
-
-    def check_trainable(self, rows: Rows) -> None:
-        self._check_known("y", rows.y)
-
-    def _check_known(self, name: str, answers: Sequences) -> None:
-        if len(self.outputs.tokens) > MAX_OUTPUT_TOKENS:
-            raise ValueError(
-                f"`{name}` may have at most {MAX_OUTPUT_TOKENS:,} distinct tokens; "
-                "merge the rare ones, or use characters. "
-                f"Received: {len(self.outputs.tokens):,}"
-            )
-        is_new = self.outputs.lacks(answers)
-        if is_new.any() and answers.counts()[is_new].any():
-            token, row = answers.locate(is_new)
-            raise ValueError(
-                f"To train on it, `{name}` may hold only the tokens of the first `fit` "
-                "or `adapt`. `model.extend` returns a model that knows more. "
-                f"Received: {token!r} in row {row}"
-            )
 
 
 class PairCodec(SequenceCodec):
@@ -81,7 +44,7 @@ class PairCodec(SequenceCodec):
         parts = {"x": x} if y is None else {"x": x, "y": y}
         for name, data in parts.items():
             parts[name] = Sequences.read(name, data)
-            parts[name].check_lengths(name, MAX_LENGTH, "cut it into pieces")
+            parts[name].check_lengths(name, MAX_LENGTH)
         return Rows(**parts)
 
     @classmethod
@@ -108,6 +71,9 @@ class PairCodec(SequenceCodec):
         self.sources.check_form("x", rows.x)
         if rows.y is not None:
             self.outputs.check_form("y", rows.y)
+
+    def check_trainable(self, rows: Rows) -> None:
+        check_answers("y", rows.y, self.outputs)
 
     def sizes(self, rows: Rows) -> np.ndarray:
         sizes = [np.maximum(rows.x.lengths, 1)]

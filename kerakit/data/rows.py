@@ -12,12 +12,12 @@ from kerakit.arguments import check_same_length
 class Rows:
     """Inputs, with their targets and weights if there are any.
 
-    `x` and `y` are arrays, or else have a length and a `take` as arrays do.
+    Each is an array, or else has a length and a `take` as arrays do.
     """
 
     x: Any
     y: Any = None
-    weights: np.ndarray | None = None
+    weights: Any = None
 
     def __post_init__(self) -> None:
         parts = {"x": self.x, "y": self.y, "sample_weight": self.weights}
@@ -61,7 +61,7 @@ class Rows:
 
     def effective_count(self) -> float:
         """Returns how many equal rows would hold as much evidence (Kish's measure)."""
-        if self.weights is None or not self.weights.any():
+        if not isinstance(self.weights, np.ndarray) or not self.weights.any():
             return len(self)
         weights = self.weights.astype(float)
         return weights.sum() ** 2 / np.square(weights).sum()

@@ -4,32 +4,28 @@ import itertools
 import numbers
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from kerakit.arguments import check_list
+from kerakit.data.ragged import Ragged
 
 Token = str | int
+_STEPS_AT_A_TIME = 2**22
 
 
 @dataclass(frozen=True)
-class Sequences:
-    """Rows of any lengths. Taking some of them copies no tokens.
+class Sequences(Ragged):
+    """Rows whose `values` are places in `tokens`.
 
     Attributes:
         tokens: The distinct tokens, spelled as the user spelled them.
-        codes: Places in `tokens`, for every row end to end.
-        starts: Where each row starts in `codes`.
-        lengths: The number of tokens in each row.
         is_text: Whether the rows were strings, so that the tokens are characters.
     """
 
     tokens: list[Token]
-    codes: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
     is_text: bool
 
     @classmethod
@@ -52,23 +48,7 @@ class Sequences:
             rows, tokens, codes = _code_characters(rows, compose)
         else:
             tokens, codes = _code_tokens(name, rows)
-        lengths = np.fromiter(map(len, rows), int, len(rows))
-        return cls(tokens, codes, lengths.cumsum() - lengths, lengths, is_text)
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def take(self, indices: np.ndarray, axis: int = 0) -> Self:
-        """Returns the rows at `indices`."""
-        return replace(self, starts=self.starts[indices], lengths=self.lengths[indices])
-
-    def flat(self) -> np.ndarray:
-        """Returns the codes of these rows alone, end to end."""
-        shifts = self.starts - (self.lengths.cumsum() - self.lengths)
-        total = self.lengths.sum()
-        if not shifts.any():
-            return self.codes[:total]
-        return self.codes[np.repeat(shifts, self.lengths) + np.arange(total)]
+        return cls.of(codes, rows, tokens, is_text)
 
     def tolist(self) -> list[list[Token]]:
         """Returns each row's tokens."""
@@ -78,23 +58,23 @@ class Sequences:
     def counts(self) -> np.ndarray:
         """Returns how often each of `tokens` comes in these rows."""
         counts = np.zeros(len(self.tokens), int)
-        np.add.at(counts, self.flat(), 1)  # `bincount` would copy them to int64.
+        # In pieces, as each step needs eight bytes on the way.
+        pieces = self.lengths.sum() // _STEPS_AT_A_TIME + 1
+        for rows in np.array_split(np.arange(len(self)), pieces):
+            codes = self.take(rows).flat()
+            for start in range(0, len(codes), _STEPS_AT_A_TIME):
+                counts += np.bincount(
+                    codes[start : start + _STEPS_AT_A_TIME], minlength=len(counts)
+                )
         return counts
 
-    def locate(self, wanted: np.ndarray) -> tuple[Token, int]:
+    def find_first(self, wanted: np.ndarray) -> tuple[Token, int] | None:
         """Returns the first token whose entry in `wanted` is true, and its row."""
+        if not (wanted.any() and self.counts()[wanted].any()):
+            return None
         codes = self.flat()
-        place = wanted[codes].argmax()
-        row = np.searchsorted(self.lengths.cumsum(), place, side="right")
-        return self.tokens[codes[place]], int(row)
-
-    def check_lengths(self, name: str, limit: int, advice: str) -> None:
-        """Refuses a row of more than `limit` tokens."""
-        for row in np.flatnonzero(self.lengths > limit)[:1]:
-            raise ValueError(
-                f"A row of `{name}` may have at most {limit:,} tokens; {advice}. "
-                f"Received: {self.lengths[row]:,} in row {row}"
-            )
+        place = int(wanted[codes].argmax())
+        return self.tokens[codes[place]], self.row_of(place)
 
 
 def normalize(token: Token) -> Token:
@@ -105,13 +85,6 @@ def normalize(token: Token) -> Token:
 def is_character(token: Token) -> bool:
     """Whether a string could have this token."""
     return isinstance(token, str) and len(unicodedata.normalize("NFC", token)) == 1
-
-
-def pad(values: np.ndarray, lengths: np.ndarray, length: int) -> np.ndarray:
-    """Lays out rows that are given end to end as (rows, length, ...), with zeros."""
-    padded = np.zeros((len(lengths), length, *values.shape[1:]), values.dtype)
-    padded[np.arange(length) < lengths[:, None]] = values
-    return padded
 
 
 def _code_characters(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kerakit.data.sequences import Sequences, Token, is_character, normalize, pad
+from kerakit.data.sequences import Sequences, Token, is_character, normalize
 
 #: The id that every vocabulary reserves. It starts a decoder's input (GO), ends its
 #: output (EOS) and pads. No token has it, however the token is spelled.
@@ -90,9 +90,13 @@ class Vocabulary:
             return self.find(sequences.tokens[code] for code in codes.tolist())
         return self.find(sequences.tokens)[codes]
 
+    def count(self, sequences: Sequences) -> np.ndarray:
+        """Returns how often each id comes in the sequences."""
+        return np.bincount(self.find(sequences.tokens), sequences.counts(), len(self))
+
     def pad(self, sequences: Sequences, length: int) -> np.ndarray:
         """Returns ids of shape (sequences, length), padded on the right."""
-        return pad(self.number(sequences), sequences.lengths, length)
+        return sequences.pad(self.number(sequences), length)
 
     def decode(self, ids: np.ndarray, lengths: np.ndarray) -> list[Any]:
         """Returns the first `lengths` tokens of each row of `ids`, in their form."""

@@ -80,7 +80,7 @@ class Constraints:
         """Returns the arrays that `constrain` needs, for these rows of the input."""
         if not (prefixes := self._prefixes_of(row_numbers)):
             return self._arrays
-        ids = self.vocabulary.pad(prefixes, round_up(prefixes.lengths.max() + 1))
+        ids = self.vocabulary.pad(prefixes, int(round_up(prefixes.lengths.max() + 1)))
         return self._arrays | {"prefix": np.where(ids == BOUNDARY, _FREE, ids)}
 
     def _prefixes_of(self, row_numbers: np.ndarray) -> Sequences | None:
@@ -111,8 +111,8 @@ class Constraints:
             is_one = not (nested or (self.vocabulary.is_text and prefix))
         self._has_prefix_for_each_row = not is_one
         self._prefixes = self.vocabulary.read("prefix", [prefix] if is_one else prefix)
-        if (unusable := self._is_unusable(self._prefixes)).any():
-            token, row = self._prefixes.locate(unusable)
+        if found := self._prefixes.find_first(self._is_unusable(self._prefixes)):
+            token, row = found
             raise ValueError(
                 "A prefix may hold only tokens that the model has learned, and that "
                 f"are not banned. Received: {token!r} in prefix {row}"
@@ -123,7 +123,7 @@ class Constraints:
         outputs = self.vocabulary.read("allowed", allowed)
         # A search that set out on an output it may not finish would be stranded.
         flaws = np.concatenate(
-            [[0], self._is_unusable(outputs)[outputs.codes].cumsum()]
+            [[0], self._is_unusable(outputs)[outputs.values].cumsum()]
         )
         usable = flaws[outputs.starts + outputs.lengths] == flaws[outputs.starts]
         usable &= outputs.lengths >= self.min_length

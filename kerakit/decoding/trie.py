@@ -5,6 +5,7 @@ order of their tokens. A node then needs only its first child and the set of tok
 that it branches on, and most nodes share their set with many others.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def build_trie(ids: np.ndarray, lengths: np.ndarray, size: int) -> dict[str, Any
     sets: dict[tuple[int, ...], int] = {}
     set_numbers = [
         sets.setdefault(tuple(listed[start:stop]), len(sets))
-        for start, stop in zip(bounds, bounds[1:], strict=False)
+        for start, stop in itertools.pairwise(bounds)
     ]
     if len(sets) * size > _MAX_BYTES:
         raise ValueError(

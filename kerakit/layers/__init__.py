@@ -9,6 +9,7 @@ from kerakit.layers.fourier_features import FourierFeatures
 from kerakit.layers.one_hot_columns import OneHotColumns
 from kerakit.layers.recurrent_decoder import RecurrentDecoder
 from kerakit.layers.recurrent_encoder import RecurrentEncoder
+from kerakit.layers.spelling_encoder import SpellingEncoder
 from kerakit.layers.value_encoder import ValueEncoder
 from kerakit.layers.value_policy import ValuePolicy
 from kerakit.layers.value_propagation import ValuePropagation
@@ -24,6 +25,7 @@ __all__ = [
     "OneHotColumns",
     "RecurrentDecoder",
     "RecurrentEncoder",
+    "SpellingEncoder",
     "ValueEncoder",
     "ValuePolicy",
     "ValuePropagation",

@@ -56,9 +56,9 @@ class _Loop(keras.layers.Layer):
             )
 
             def backward(carried: Any, step: Any) -> Any:
-                d_output, is_real, *saved = step
+                d_output, is_real, sums, old, new = step
                 d_new = (carried[1][0] + d_output, *carried[1][1:])
-                d_sums, d_old = self.cell.backward(*saved, d_new)
+                d_sums, d_old = self.cell.backward(sums, old, new, d_new)
                 d_sums = d_sums * is_real
                 recurrent = ops.matmul(d_sums[:, -width:], transposed)
                 d_old = (d_old[0] + recurrent, *d_old[1:])

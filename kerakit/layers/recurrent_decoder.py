@@ -97,6 +97,14 @@ class RecurrentDecoder(keras.layers.Layer):
         outputs, weights = self._attend(inputs, memory, memory_mask)
         return (outputs, weights) if return_attention_scores else outputs
 
+    def read(self, inputs: Any, mask: Any = None) -> Any:
+        """Returns the state after a prompt, which can be an `initial_state`."""
+        states = []
+        for layer in self.stack:
+            inputs, state = layer(inputs, mask=mask)
+            states.append(state)
+        return tuple(states)
+
     def start(self, batch_size: Any, width: int, initial_state: Any = None) -> Any:
         """Returns the state for `step`, with `width` hypotheses for each row."""
         if initial_state is None:

@@ -38,13 +38,15 @@ class TokenEmbedding(keras.layers.Layer):
 
     def call(self, ids: Any, training: bool = False) -> Any:
         ids = ops.cast(ids, "int32")
-        if training:
-            draws = keras.random.uniform(ops.shape(ids), seed=self.seeds)
-            rates = ops.cast(ops.take(self.hiding_rates, ids), draws.dtype)
-            ids = ops.where(draws < rates, UNKNOWN, ids)
-        return self.dropout(self.table(ids), training=training)
+        embedded = self.table(self.hide(ids) if training else ids)
+        return self.dropout(embedded, training=training)
 
-    def hide_rare(self, ids: np.ndarray, strength: float = 0.25) -> None:
-        """Sets how often each token is hidden, from its count in the training `ids`."""
-        counts = np.bincount(ids, minlength=self.table.input_dim)
+    def hide(self, ids: Any) -> Any:
+        """Returns the ids with some of the rare ones made unknown."""
+        draws = keras.random.uniform(ops.shape(ids), seed=self.seeds)
+        rates = ops.cast(ops.take(self.hiding_rates, ids), draws.dtype)
+        return ops.where(draws < rates, UNKNOWN, ids)
+
+    def set_counts(self, counts: np.ndarray, strength: float = 0.25) -> None:
+        """Sets how often each id is hidden, from its count in the training rows."""
         self.hiding_rates.assign(np.where(counts, strength / (strength + counts), 0))

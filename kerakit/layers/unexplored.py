@@ -5,10 +5,13 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from scipy import special
 
 from kerakit.arguments import resolve_seed
 
 FEATURES = 128
+_FREEDOM = 2
+_LENGTH_SCALE = 2 / 3
 # How far from 0 a function may be at a training row, as a share of its amplitude.
 _SLACK = 0.005
 
@@ -31,9 +34,13 @@ class Unexplored(keras.layers.Layer):
 
     def build(self, input_shape: Any) -> None:
         rng = np.random.default_rng(resolve_seed(None))
-        # Student's t with 3 degrees of freedom is the spectrum of Matérn's 3/2 kernel.
-        normals = rng.normal(size=(input_shape[-1], FEATURES // 2))
-        frequencies = normals / np.sqrt(rng.chisquare(3, FEATURES // 2) / 3)
+        width, count = input_shape[-1], FEATURES // 2
+        directions = rng.normal(size=(width, count))
+        directions /= np.linalg.norm(directions, axis=0)
+        # A Matérn kernel's spectrum is Student's t. The lengths are its quantiles, as
+        # a random sample may lack the high ones that keep a gap free.
+        ratios = special.fdtri(width, _FREEDOM, (np.arange(count) + 0.5) / count)
+        frequencies = directions * np.sqrt(width * ratios) / _LENGTH_SCALE
         self.frequencies = self.add_weight(
             frequencies.shape, "zeros", trainable=False, name="frequencies"
         )

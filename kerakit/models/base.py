@@ -104,16 +104,19 @@ class BaseModel(CompiledModel):
             rows = every_row = self._read_examples(x, y, sample_weight)
             if validation_split and validation_data is None:
                 split_seed = (self.seed or 0) if shuffle else None
-                rows, validation_data = rows.split(validation_split, split_seed)
+                rows, validation_data = self.codec_class.split(
+                    rows, validation_split, split_seed
+                )
             codec, rows = self._study(rows, class_weight, every_row)
-            budget, row_count = self._budget(rows), rows.effective_count()
+            pieces = codec.pieces(rows, training=True)
+            budget, row_count = self._budget(pieces), rows.effective_count()
             # Where the choice is ours, we spare the compilation of a short batch.
             whole = batch_size is epochs is None and shuffle and not codec.pads
-            batch_size = batch_size or budget.pick_batch_size(len(rows), whole)
+            batch_size = batch_size or budget.pick_batch_size(len(pieces), whole)
             seed = resolve_seed(self.seed) if shuffle else None
             grouping = self._grouping(keep_order=not shuffle)
             x = Batches(
-                codec, rows, batch_size, codec.sizes(rows), grouping, seed, whole
+                codec, pieces, batch_size, codec.sizes(pieces), grouping, seed, whole
             )
         if streams.is_stream(validation_data):
             validation_data = self._checked_stream(validation_data)
@@ -173,7 +176,8 @@ class BaseModel(CompiledModel):
         logs = passes.evaluate(
             self._compiled_runner(), x, verbose, steps, callbacks, **kwargs
         )
-        logs |= self._score_outputs(x.rows if isinstance(x, Batches) else x, steps)
+        if streams.can_be_read_again(x):
+            logs |= self._score_outputs(x.rows if isinstance(x, Batches) else x, steps)
         return _as_result(logs, return_dict)
 
     def train_on_batch(
@@ -189,6 +193,7 @@ class BaseModel(CompiledModel):
         codec, rows = self._study(rows, class_weight)
         self._adopt(codec, rows)
         self._prepare(Plan())
+        rows = codec.pieces(rows, training=True)
         sizes = codec.padded_sizes(rows)
         batches = Batches(codec, rows, len(rows), sizes, Grouping.NONE)
         runner = self._compiled_runner()
@@ -238,10 +243,23 @@ class BaseModel(CompiledModel):
             chunks = chunks_by_shape(self.codec, rows, batch_size, max_rows)
         return passes.predict(self, function, chunks, verbose, callbacks)
 
+    def _map_examples(
+        self,
+        function: passes.BatchFunction,
+        data: Any,
+        steps: int | None,
+        max_rows: Callable[[Shape], int],
+    ) -> np.ndarray:
+        """As `_map_rows`, for the `Rows` or the stream that `evaluate` has scored."""
+        if isinstance(data, Rows):
+            return self._map_rows(function, data, max_rows=max_rows)
+        chunks = streams.chunks(data, steps, with_targets=True)
+        return passes.predict(self, function, chunks, verbose=0, callbacks=None)
+
     def _batches_to_evaluate(
         self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None
     ) -> Batches:
-        rows = rows.head(batch_size, steps)
+        rows = codec.pieces(rows, training=False).head(batch_size, steps)
         batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
         sizes = codec.padded_sizes(rows)
         return Batches(codec, rows, batch_size, sizes, self._grouping())

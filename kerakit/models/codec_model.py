@@ -28,13 +28,14 @@ class CodecModel(keras.Model):
     """
 
     codec_class: ClassVar[type[Codec]]
+    _takes_targets: ClassVar[bool] = True
 
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.seed = check_seed(seed)
         self.codec: Any = None
 
-    def adapt(self, x: Any, y: Any) -> None:
+    def adapt(self, x: Any, y: Any = None) -> None:
         """Learns vocabularies, column names and scaling, and builds the network.
 
         The first `fit` does this by itself. They are then kept: a later call only
@@ -49,9 +50,10 @@ class CodecModel(keras.Model):
         dict of arrays, and is what `model(x)` takes.
         """
         rows = self._read_known(x, y)
+        rows = self.codec.pieces(rows, training=True)
         shape = self.codec.padded_sizes(rows).max(axis=0, initial=0)
         encoded = self.codec.encode(rows, tuple(shape))
-        return encoded[0] if y is None else encoded
+        return encoded[0] if len(encoded) == 1 else encoded
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -215,7 +217,8 @@ class CodecModel(keras.Model):
         return rows
 
     def _read_examples(self, x: Any, y: Any, sample_weight: Any = None) -> Rows:
-        rows = self._read(x, require_targets(y)).weighted(sample_weight)
+        rows = self._read(x, require_targets(y) if self._takes_targets else y)
+        rows = self.codec_class.weigh(rows, sample_weight)
         if not len(rows):
             raise ValueError("`x` must have at least one row. Received: no rows")
         return rows
@@ -223,6 +226,10 @@ class CodecModel(keras.Model):
     def _read_validation(self, data: Any, codec: Codec) -> Rows:
         if isinstance(data, Rows):
             return data
+        if not self._takes_targets and not isinstance(data, tuple):
+            data = (data,)
+        if not self._takes_targets and len(data) == 1:
+            data = (*data, None)
         if not isinstance(data, tuple | list) or len(data) not in (2, 3):
             raise ValueError(
                 "`validation_data` must be `(x, y)`, `(x, y, sample_weight)` or a "

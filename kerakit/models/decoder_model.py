@@ -76,7 +76,7 @@ class DecoderModel(TokenModel):
             prefix=prefix,
             allowed=allowed,
         )
-        return [best.tokens if best.finished else None for best, *_ in results]
+        return [self._answer(best) for best, *_ in results]
 
     def decode(
         self,
@@ -117,8 +117,7 @@ class DecoderModel(TokenModel):
         constraints = Constraints(
             self.codec.outputs, min_length, max_length, banned, prefix, allowed
         )
-        if not streams.is_stream(x):
-            x = self._read_known(x)
+        x = self._read_inputs(x)
         constraints.check_row_count(None if streams.is_stream(x) else len(x))
         decode = self.codec.outputs.decode
 
@@ -138,19 +137,26 @@ class DecoderModel(TokenModel):
 
     def log_prob(self, x: Any, y: Any, batch_size: int | None = None) -> np.ndarray:
         """Returns each output's log-probability, its end included, as (rows,)."""
-        require_targets(y)
+        return self._log_probs(x, require_targets(y), batch_size)
 
+    def _log_probs(self, x: Any, y: Any, batch_size: int | None) -> np.ndarray:
         def score(inputs: Inputs, targets: Any) -> Any:
             log_probs = token_log_probs(targets, self(inputs))
             return ops.sum(ops.where(inputs["mask"], log_probs, 0), axis=1)
 
         return self._map_rows(
-            lambda chunk: self._runner.call("log_prob", score, *chunk.arrays),
+            lambda chunk: self._runner.call("log_prob", score, *chunk.arrays[:2]),
             x,
             y,
             max_rows=self._max_hypotheses,
             batch_size=batch_size,
         )
+
+    def _read_inputs(self, x: Any) -> Any:
+        return x if streams.is_stream(x) else self._read_known(x)
+
+    def _answer(self, best: Hypothesis) -> Any:
+        return best.tokens if best.finished else None
 
     def _decode_chunk(
         self,

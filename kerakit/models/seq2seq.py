@@ -21,7 +21,7 @@ from kerakit.losses import SequenceLoss
 from kerakit.metrics import Perplexity, TokenAccuracy
 from kerakit.models.base import Plan
 from kerakit.models.decoder_model import DecoderModel, Decoding
-from kerakit.training import hooks, streams
+from kerakit.training import hooks
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
 from kerakit.training.decay import DefaultAdam
@@ -191,8 +191,8 @@ class Seq2Seq(DecoderModel):
         return self._extended(x, y, like=UNKNOWN)
 
     def _initialize(self, rows: Rows) -> None:
-        self.network.source_embedding.hide_rare(self.codec.sources.number(rows.x))
-        self.network.target_embedding.hide_rare(self.codec.outputs.number(rows.y))
+        self.network.source_embedding.set_counts(self.codec.sources.count(rows.x))
+        self.network.target_embedding.set_counts(self.codec.outputs.count(rows.y))
 
     def _prepare(self, plan: Plan) -> list[keras.callbacks.Callback]:
         callbacks = [hooks.KeepBest("val_exact_match")] * plan.has_default_epochs
@@ -224,15 +224,9 @@ class Seq2Seq(DecoderModel):
                 ]
             )
 
-        if isinstance(data, Rows):
-            scores = self._map_rows(
-                compare, Rows(data.x), max_rows=self._max_hypotheses
-            )
-        elif streams.can_be_read_again(data):
-            chunks = streams.chunks(data, steps, with_targets=True)
-            scores = np.concatenate([compare(chunk) for chunk in chunks])
-        else:
-            return {}
+        # Without their targets, rows fall into fewer shapes.
+        inputs = Rows(data.x) if isinstance(data, Rows) else data
+        scores = self._map_examples(compare, inputs, steps, self._max_hypotheses)
         exact_match, edit_distance = scores.mean(axis=0).tolist()
         return {"exact_match": exact_match, "edit_distance": edit_distance}
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 import keras
+from keras import ops
 
 from kerakit.data.codec import Inputs
-from kerakit.losses import SequenceLoss
+from kerakit.losses import SequenceLoss, real_steps
 from kerakit.models.base import BaseModel
 from kerakit.training.objectives import expects_probabilities
 
@@ -20,6 +21,31 @@ class TokenModel(BaseModel):
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(seed=seed, **kwargs)
         self.step_mask = _AttachMask(dtype="float32", name="step_mask")
+        self.loss_by_token = _UnsavedMean(name="loss_by_token")
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        weight = ops.shape(y)[0]
+        if getattr(self.loss, "reduction", None) == "mean_with_sample_weight":
+            steps = real_steps(y, sample_weight, "float32")[1]
+            weight = ops.sum(ops.where(x["mask"], steps, 0))
+        replicas = self._runner.backend.replica_count()
+        self.loss_by_token.update_state(loss * replicas, weight)
+        return loss
+
+    def get_metrics_result(self) -> Any:
+        # Keras weighs each batch by its rows, so its mean depends on the batch size.
+        logs = dict(super().get_metrics_result())
+        if "loss_by_token" in logs:
+            logs["loss"] = logs.pop("loss_by_token")
+        return logs
 
     def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
         for objective in filter(expects_probabilities, losses + metrics):
@@ -37,6 +63,13 @@ class TokenModel(BaseModel):
         return y, self.step_mask(y_pred, mask=x["mask"])
 
     _metric_arguments = _loss_arguments
+
+
+class _UnsavedMean(keras.metrics.Mean):
+    def save_own_variables(self, store: Any) -> None:
+        """A running mean is no part of a model."""
+
+    load_own_variables = save_own_variables
 
 
 class _AttachMask(keras.layers.Layer):

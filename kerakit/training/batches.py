@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerakit.data.codec import Codec
+from kerakit.data.codec import Codec, Shape
 from kerakit.data.rows import Rows
 from kerakit.training.grouping import Grouping, group_rows
 
@@ -18,18 +18,22 @@ _MAX_BLOCK_BATCHES = 512
 
 
 class Bucket:
-    """Encoded rows that are padded to one shape."""
+    """Rows that are padded to one shape."""
 
-    def __init__(self, arrays: tuple[Any, ...], batch_size: int) -> None:
-        self.arrays = arrays
-        self.batch_size = batch_size
-        leaves = keras.tree.flatten(arrays)
-        self.count = len(leaves[0])
-        self._row_bytes = sum(leaf[0].nbytes for leaf in leaves)
+    def __init__(self, codec: Codec, rows: Rows, shape: Shape, batch_size: int) -> None:
+        self.count, self.batch_size = len(rows), batch_size
+        self._encode = lambda indices: codec.encode(rows.take(indices), shape)
+        self._arrays = None if codec.encodes_lazily else codec.encode(rows, shape)
+        first = self.take(np.zeros(1, int))
+        self._row_bytes = sum(leaf.nbytes for leaf in keras.tree.flatten(first))
 
     def take(self, indices: np.ndarray) -> tuple[Any, ...]:
-        """Returns the rows at `indices`, whose shape leads each array's."""
-        return keras.tree.map_structure(lambda a: a.take(indices, axis=0), self.arrays)
+        """Returns the encoded rows at `indices`, whose shape leads each array's."""
+        arrays = self._arrays
+        if arrays is None:
+            arrays = self._encode(indices.ravel())
+            indices = np.arange(indices.size).reshape(indices.shape)
+        return keras.tree.map_structure(lambda a: a.take(indices, axis=0), arrays)
 
     def capacity(self, batch_size: int) -> int:
         """The number of batches in a block: the same for every bucket of its shape."""
@@ -72,9 +76,7 @@ class Batches(keras.utils.PyDataset):
         self.seed = seed
         self.whole = whole
         self.buckets = [
-            Bucket(
-                codec.encode(rows.take(group), tuple(sizes[group].max(axis=0))), size
-            )
+            Bucket(codec, rows.take(group), tuple(sizes[group].max(axis=0)), size)
             for group, size in group_rows(codec, sizes, batch_size, grouping)
         ]
         rounded = math.floor if whole else math.ceil

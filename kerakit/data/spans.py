@@ -1,0 +1,89 @@
+"""BIO tags: which may follow which, and the spans that they mark."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+_TAG = re.compile(r"O|[BI]([-_].+)?")
+
+
+def are_bio(labels: Sequence[Any]) -> bool:
+    """Whether the labels are `O`, and `B` and `I` with or without a kind."""
+    all_fit = all(isinstance(label, str) and _TAG.fullmatch(label) for label in labels)
+    return all_fit and len({label[0] for label in labels} - {"O"}) > 0
+
+
+def may_follow(labels: Sequence[str]) -> np.ndarray:
+    """Returns (before, after): whether two labels may stand in that order.
+
+    It has one more row, the last, for the start of a sequence.
+    """
+    return np.array([[not _strays(a, b) for b in labels] for a in [*labels, "O"]])
+
+
+def find_spans(rows: Iterable[Sequence[str]]) -> set[tuple[int, int, int, str]]:
+    """Returns each span's row, first step, last step and kind.
+
+    An `I` that continues nothing starts a span, as in CoNLL's scoring.
+    """
+    spans = []
+    for number, row in enumerate(rows):
+        for step, (before, label) in enumerate(zip(["O", *row], row, strict=False)):
+            if label[0] == "B" or _strays(before, label):
+                spans.append((number, step, step, label[2:]))
+            elif label[0] == "I":
+                spans[-1] = (*spans[-1][:2], step, label[2:])
+    return set(spans)
+
+
+def span_f1(true: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> float:
+    """Returns the F1 score of the spans in rows of BIO tags; 1 if neither has any.
+
+    A span is right only if its kind and both of its ends are.
+
+    >>> span_f1([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "O", "B-LOC"]])
+    0.5
+    """
+    true, predicted = list(true), list(predicted)
+    for index, rows in enumerate(zip(true, predicted, strict=True)):
+        labels = {*rows[0], *rows[1]}
+        if len(rows[0]) != len(rows[1]) or not are_bio([*labels, "B"]):
+            raise ValueError(
+                "Each row must have as many true BIO tags as predicted ones. "
+                f"Received: {rows[0]!r:.80} and {rows[1]!r:.80} in row {index}"
+            )
+    wanted, found = find_spans(true), find_spans(predicted)
+    total = len(wanted) + len(found)
+    return 2 * len(wanted & found) / total if total else 1.0
+
+
+def best_paths(
+    log_probs: np.ndarray, mask: np.ndarray, allowed: np.ndarray, looks_ahead: bool
+) -> np.ndarray:
+    """Returns the likeliest labels, (rows, steps), that keep to `may_follow`.
+
+    If it `looks_ahead` that is Viterbi's path; else each step's choice is final.
+    """
+    rows, steps, count = log_probs.shape
+    penalties = np.where(allowed, 0, -np.inf).astype(log_probs.dtype)
+    scores = np.tile(np.where(np.arange(count + 1) == count, 0, -np.inf), (rows, 1))
+    parents = np.zeros((steps, rows, count), np.int32)
+    for step in range(steps):
+        options = scores[:, :, None] + penalties
+        reached = options.max(axis=1) + log_probs[:, step]
+        if not looks_ahead:
+            reached[np.arange(count) != reached.argmax(axis=1)[:, None]] = -np.inf
+        is_real = mask[:, step, None]
+        parents[step] = np.where(is_real, options.argmax(axis=1), np.arange(count))
+        scores[:, :count] = np.where(is_real, reached, scores[:, :count])
+        scores[:, count] = -np.inf
+    paths, labels = np.zeros((rows, steps), int), scores[:, :count].argmax(axis=1)
+    for step in reversed(range(steps)):
+        paths[:, step], labels = labels, parents[step, np.arange(rows), labels]
+    return paths
+
+
+def _strays(before: str, label: str) -> bool:
+    return label[0] == "I" and (before == "O" or before[2:] != label[2:])
