@@ -20,6 +20,8 @@ class _OverRealSteps(keras.metrics.MeanMetricWrapper):
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         y_true, weights = real_steps(y_true, sample_weight, self.dtype)
+        # Keras takes the mean over each row's steps, so short rows would count more.
+        weights = weights * ops.cast(ops.shape(y_true)[1], self.dtype)
         return super().update_state(y_true, ops.convert_to_tensor(y_pred), weights)
 
     def get_config(self) -> dict[str, Any]:

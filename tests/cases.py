@@ -49,6 +49,27 @@ def route_data(count, seed=0):
     return [first, *worlds][:count], [kk.worlds.solve(first), *plans][:count]
 
 
+def words(count, seed=0):
+    """The first has every letter, so that any sample teaches them all."""
+    rng = np.random.default_rng(seed)
+    others = (rng.choice([*"abcd"], rng.integers(1, 6)) for _ in range(count))
+    return ["abcd", *map("".join, others)][:count]
+
+
+def reversal_data(count, seed=0):
+    x = words(count, seed)
+    return x, [[letter.upper() * 2 for letter in word[::-1]] for word in x]
+
+
+def tagged_data(count, seed=0):
+    x = [[letter + "x" for letter in word] for word in words(count, seed)]
+    return x, [[{"ax": "O", "bx": "B-X"}.get(word, "B-Y") for word in row] for row in x]
+
+
+def text_data(count, seed=0):
+    return words(count, seed), None
+
+
 @dataclass
 class Case:
     name: str
@@ -65,6 +86,8 @@ class Case:
         if hasattr(model, "log_prob"):
             return model.log_prob(x, y)
         answers = getattr(model, "predict_proba", model.predict)(x)
+        if isinstance(answers, list):
+            return np.concatenate(answers)
         if hasattr(model, "predict_distribution"):
             return np.column_stack([answers, model.predict_distribution(x).stddev()])
         if hasattr(model, "attention"):
@@ -74,6 +97,7 @@ class Case:
 
 SMALL, ADAPTIVE = {"hidden_units": (8,)}, {"waves": 4, "sparsity": 1}
 TINY_ENSEMBLE = {"hidden_units": (4,), "members": 2}
+TINY_RECURRENT = {"units": 8, "num_layers": 1, "embedding_units": 4}
 CASES = [
     Case("curve", kk.CurveRegressor, curve_data, SMALL | ADAPTIVE, "mae"),
     Case("attention-classifier", kk.AttentionClassifier, labelled_data, SMALL),
@@ -93,6 +117,11 @@ CASES = [
         route_data,
         {"encoder": "lstm", "units": 8, "num_layers": 1},
     ),
+    Case("seq2seq", kk.Seq2Seq, reversal_data, TINY_RECURRENT),
+    Case(
+        "tagger", kk.SequenceTagger, tagged_data, TINY_RECURRENT | {"spelling_units": 4}
+    ),
+    Case("language-model", kk.LanguageModel, text_data, TINY_RECURRENT),
 ]
 
 

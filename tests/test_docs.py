@@ -80,6 +80,28 @@ def test_the_example_with_varying_noise(tmp_path, capsys):
     assert (tmp_path / "output" / "varying_noise.png").exists()
 
 
+def test_the_example_that_trains_on_a_file_of_pairs(tmp_path, capsys):
+    lines = [f"{word}\t{' '.join(word.upper())}" for word in ("ab", "null", '"a', "1")]
+    (tmp_path / "pairs.tsv").write_text("\n".join(lines * 10))
+    options = ["--split-targets", "--units", 16, "--epochs", 150]
+    run_example("train_seq2seq.py", "pairs.tsv", *options)
+    assert "100.0% of 4 held-out rows" in capsys.readouterr().out
+    assert (tmp_path / "output" / "alignment.png").exists()
+
+
+def test_the_characters_reference_experiment(tmp_path, capsys):
+    run_example("characters_reference.py")
+    output = capsys.readouterr().out
+    assert int(re.search(r"hihell -> ihello after (\d+)", output)[1]) < 30
+    assert (tmp_path / "output" / "characters_reference.png").exists()
+
+
+def test_the_example_that_writes_text(tmp_path, capsys):
+    (tmp_path / "a.txt").write_text("round and " * 800)
+    run_example("write_text.py", "a.txt", "--units", 32, "--prompt", "round")
+    assert "round and round and round" in capsys.readouterr().out
+
+
 def test_the_planner_reference_experiment(tmp_path, capsys):
     run_example("planner_reference.py", "--epochs", 2)
     loss = re.search(r"Validation loss: (\S+)", capsys.readouterr().out)[1]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from kerakit.losses import SequenceLoss
+from kerakit.metrics import Perplexity, TokenAccuracy
 
 pytestmark = pytest.mark.brief
 
@@ -45,6 +46,31 @@ def test_it_matches_scipy_however_much_padding_there_is(seed, padding):
     assert float(SequenceLoss()(ids, logits)) == pytest.approx(-picked.mean(), rel=1e-5)
 
 
-def test_it_can_be_serialized():
-    config = keras.losses.serialize(SequenceLoss(name="mine"))
-    assert keras.losses.deserialize(config).name == "mine"
+@pytest.mark.parametrize(
+    ("reduction", "expected"), [("per_token", 9 / 4), ("per_sequence", 4.5), ("sum", 9)]
+)
+def test_each_reduction_survives_serialization(reduction, expected):
+    config = keras.losses.serialize(SequenceLoss(name="mine", reduction=reduction))
+    loss = keras.losses.deserialize(config)
+    logits = logits_whose_losses_are([[1, 2], [3, 5]])
+    assert loss.name == "mine"
+    assert float(loss([[0, 0], [0, -1]], logits, [1.0, 2.0])) == pytest.approx(expected)
+
+
+def test_label_smoothing_equals_kerass_and_skips_tokens_that_are_ruled_out():
+    logits = np.random.default_rng(0).normal(size=(1, 3, 4)).astype("float32")
+    stock = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.2)
+    expected = float(stock(np.eye(4)[[[0, 3, 1]]], logits))
+    with_illegal = np.pad(logits, ((0, 0), (0, 0), (0, 1)), constant_values=-1e9)
+    for each in (logits, with_illegal):
+        found = SequenceLoss(label_smoothing=0.2)([[0, 3, 1]], each)
+        assert float(found) == pytest.approx(expected)
+
+
+def test_the_metrics_weigh_every_real_step_alike_across_batches():
+    perplexity, accuracy = Perplexity(), TokenAccuracy()
+    for ids, losses in (([[0, 0, -1]], [[0.5, 2, 9]]), ([[0]], [[3.5]])):
+        for metric in (perplexity, accuracy):
+            metric.update_state(np.array(ids), logits_whose_losses_are(losses))
+    assert float(perplexity.result()) == pytest.approx(np.exp(2), rel=1e-5)
+    assert float(accuracy.result()) == pytest.approx(1 / 3)

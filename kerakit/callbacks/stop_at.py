@@ -43,8 +43,9 @@ class StopAt(keras.callbacks.Callback):
             raise TypeError(f"`monitor` must be a name. Received: monitor={monitor!r}")
         if not isinstance(value, numbers.Real) or math.isnan(value):
             raise ValueError(f"`value` must be a number. Received: value={value!r}")
-        self.monitor, self.value = monitor, float(value)
-        self.mode = check_choice("mode", mode, ["auto", *_DIRECTIONS])
+        self.monitor: str = monitor
+        self.value: float = float(value)
+        self.mode: str = check_choice("mode", mode, ["auto", *_DIRECTIONS])
         if mode == "auto":
             self.mode = _direction_of(monitor)
         self.stopped_epoch: int | None = None

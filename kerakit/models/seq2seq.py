@@ -70,14 +70,14 @@ class Seq2Seq(DecoderModel):
 
     def __init__(
         self,
-        units: int = 256,
+        units: int = 128,
         num_layers: int | tuple[int, int] = (2, 1),
         embedding_units: int = 64,
         cell: str = "lstm",
         attention: str | None = "multiplicative",
         bidirectional: bool = True,
-        dropout: float = 0.3,
-        label_smoothing: float = 0.1,
+        dropout: float = 0.2,
+        label_smoothing: float = 0.0,
         clip_norm: float | None = 1.0,
         scheduled_sampling: float = 0.0,
         seed: int | None = None,
@@ -252,7 +252,7 @@ class Seq2Seq(DecoderModel):
 
     def _default_optimizer(self) -> DefaultAdam:
         return DefaultAdam(
-            0.003, beta_2=0.98, weight_decay=0.1, global_clipnorm=self.clip_norm
+            0.006, beta_2=0.98, weight_decay=0.1, global_clipnorm=self.clip_norm
         )
 
     def _budget(self, rows: Rows | None) -> Budget:

@@ -16,7 +16,7 @@ class Grouping(enum.Enum):
     """How much freedom there is."""
 
     NONE = "one shape for all the rows"
-    LONG_APART = "the rows in their order, and then any that are far longer"
+    LONG_APART = "the rows in their order, but for any that are far longer"
     BY_SIZE = "rows of like size together"
 
 

@@ -15,7 +15,9 @@ from scipy.special import log_softmax
 from scipy.stats import chisquare
 
 import kerakit as kk
+from kerakit.data.vocabulary import Vocabulary
 from kerakit.decoding import collect_hypotheses, search_loop
+from kerakit.decoding.constraints import Constraints, constrain
 
 pytestmark = pytest.mark.brief
 few = settings(max_examples=5 if keras.backend.backend() == "tensorflow" else 1)
@@ -56,12 +58,14 @@ class Toy:
         scored = {tokens: self.log_prob([*tokens, 0]) for tokens in every}
         return {tokens: score for tokens, score in scored.items() if score > -np.inf}
 
-    def decode(self, search, rows=1):
-        steps = self.max_length + 1
+    def decode(self, search, rows=1, **rules):
+        steps, shape = self.max_length + 1, (rows, search.width)
         inputs = search.inputs(np.arange(rows), steps)
+        constraints = Constraints(Vocabulary(range(1, SIZE)), **rules)
+        rules = constraints.inputs(np.arange(rows))
+        rules = keras.tree.map_structure(ops.convert_to_tensor, rules)
         found, _ = search_loop(
-            self.step,
-            ops.zeros((rows, search.width), "int32"),
+            *constrain(self.step, ops.zeros(shape, "int32"), rules, shape),
             search,
             keras.tree.map_structure(ops.convert_to_tensor, inputs),
             ops.full((rows,), self.max_length, "int32"),
@@ -139,6 +143,60 @@ def test_samples_follow_the_tempered_distribution(temperature):
     for (drawn,) in rows[:50]:
         tokens = [*drawn.tokens, 0] if drawn.finished else drawn.tokens
         assert drawn.log_prob == pytest.approx(toy.log_prob(tokens), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({"top_k": 1}, [2]),
+        ({"top_k": 2}, [2, 0]),
+        ({"top_p": 0.85}, [2, 0, 3]),
+        ({"top_k": 2, "top_p": 0.6}, [2]),
+        ({"top_k": 99, "top_p": 1e-9}, [2]),
+    ],
+)
+def test_truncated_samples_keep_only_the_likeliest_in_proportion(options, kept):
+    toy, chances = Toy(1, 1), np.array([0.3, 0.05, 0.5, 0.15])
+    toy.logits[0] = np.log(chances)
+    rows = toy.decode(kk.Sample(seed=0, **options), rows=2000)
+    counts = collections.Counter([*row[0].tokens, 0][0] for row in rows)
+    assert set(counts) == set(kept)
+    shares = [counts[token] / 2000 for token in kept]
+    np.testing.assert_allclose(shares, chances[kept] / chances[kept].sum(), atol=0.04)
+
+
+outputs = st.lists(st.integers(1, SIZE - 1), max_size=4)
+
+
+@settings(max_examples=20 if keras.backend.backend() == "tensorflow" else 2)
+@given(
+    seeds,
+    st.integers(0, 2),
+    st.booleans(),
+    st.lists(st.integers(1, 2), max_size=2),
+    st.none() | st.lists(outputs, max_size=12),
+)
+def test_constraints_leave_exactly_what_brute_force_does(
+    seed, min_length, bans, prefix, allowed
+):
+    toy = Toy(seed, 4)
+    allowed = allowed if allowed is None else [*allowed, [*prefix, 1, 2]]
+    rules = {"min_length": min_length, "prefix": prefix, "allowed": allowed}
+    rules["banned"] = [3] if bans else None
+    expected = [
+        tokens
+        for tokens in sorted(toy.outputs, key=toy.outputs.get, reverse=True)
+        if len(tokens) >= min_length
+        and not (bans and 3 in tokens)
+        and list(tokens[: len(prefix)]) == prefix
+        and (allowed is None or list(tokens) in allowed)
+    ]
+    (found,) = toy.decode(kk.Beam(256), **rules)
+    assert [h.tokens for h in found if h.finished] == expected
+    drawn = [row[0] for row in toy.decode(kk.Sample(5, seed=0), rows=30, **rules)]
+    assert {h.tokens for h in drawn if h.finished} <= set(expected)
+    if allowed is not None:  # No search is stranded, and no beam has filler.
+        assert all(h.finished for h in drawn + found)
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,7 @@ EXAMPLES = {
         {"units": 4, "num_layers": 2, "dropout": 0.1},
         {"inputs": floats(2, 3, 5)},
     ),
+    "SpellingEncoder": ({"vocabulary_size": 6, "units": 4}, {"spellings": CELLS}),
     "ValueEncoder": ({"vocabulary_size": 6}, {"cells": CELLS}),
     "ValuePolicy": ({}, {"regrets": floats(2, 3, 7), "features": floats(2, 3, 4)}),
     "ValuePropagation": ({}, {"costs": floats(2, 2, 3), "goals": CELLS == 4}),

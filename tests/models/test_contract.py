@@ -152,10 +152,8 @@ def test_a_seed_fixes_the_first_weights(case, data):
 def test_validation_and_metrics_agree_with_evaluate(case, model, data):
     logs = fit(model, data, validation_data=data).history
     results = evaluate(model, data)
-    assert [name for name in results if name not in ("kl", "nll")] == [
-        "loss",
-        case.metric,
-    ]
+    own = ("kl", "nll", "exact_match", "edit_distance", "span_f1")
+    assert [name for name in results if name not in own] == ["loss", case.metric]
     for name, value in results.items():
         assert logs[f"val_{name}"] == [pytest.approx(value)]
     assert model.evaluate(*data, batch_size=4) == pytest.approx(list(results.values()))
@@ -189,7 +187,15 @@ def test_one_row_trains(case):
 )
 def test_bad_input_leaves_the_model_as_it_was(case, data, rows, arguments, message):
     model = case.make()
-    given = {"x": data[0][: rows[0]], "y": data[1][: rows[1]]} | arguments
+    if data[1] is None and ("y" in arguments or rows[0] != rows[1]):
+        pytest.skip("This model has no targets.")
+    if data[1] is None and "validation_data" in arguments:
+        message = "In `validation_data`"
+    if data[1] is None and rows == (1, 1):
+        arguments = {"validation_split": 0.9}  # One text is split by its tokens.
+        message = "one token on each side"
+    y = None if data[1] is None else data[1][: rows[1]]
+    given = {"x": data[0][: rows[0]], "y": y} | arguments
     with pytest.raises((ValueError, TypeError), match=message):
         model.fit(**given)
     assert (model.codec, model.built, model.compiled) == (None, False, False)

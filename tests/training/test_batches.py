@@ -5,22 +5,27 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kerakit.data.codec import Codec
 from kerakit.data.rows import Rows
 from kerakit.training.batches import Batches, Endless
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import chunks_by_shape
+from kerakit.training.grouping import Grouping
 
 lengths = st.lists(st.sampled_from([1, 2, 3, 40, 500]), min_size=1, max_size=60)
 
 
-class Numbering:
+class Numbering(Codec):
     """A codec whose rows are (number, length), and that repeats the number."""
+
+    pads = True
+    read = learn = check = get_config = None
 
     def encode(self, rows, shape):
         assert rows.x[:, 1].max() <= shape[0]
         return ({"number": np.repeat(rows.x[:, :1], shape[0], axis=1)},)
 
-    def padded_sizes(self, rows):
+    def sizes(self, rows):
         return rows.x[:, 1:]
 
 
@@ -41,9 +46,10 @@ def read(batches, count, position=0):
 @given(lengths, st.integers(1, 9))
 def test_each_pass_has_every_row_once_in_the_fewest_batches(lengths, batch_size):
     batches = make(lengths, batch_size, seed=0)
-    count = math.ceil(len(lengths) / batch_size)
-    assert len(batches) == count
-    assert len(batches.buckets) <= 4
+    count = len(batches)
+    if max(lengths) < 500:
+        assert count == math.ceil(len(lengths) / batch_size)
+        assert len(batches.buckets) <= 4
     indexed = [batches[i][0]["number"][:, 0].tolist() for i in range(count)]
     for one_pass in (read(batches, count), read(batches, count, count), indexed):
         assert sorted(itertools.chain(*one_pass)) == list(range(len(lengths)))
@@ -62,13 +68,15 @@ def test_the_order_changes_with_the_pass_and_the_seed():
 
 
 def test_without_shuffling_the_users_order_is_kept():
-    assert read(make([500, 1, 40], 2, by_size=False), 2) == [[0, 1], [2]]
+    in_order = {"grouping": Grouping.LONG_APART}
+    assert read(make([100, 1, 40], 2, **in_order), 2) == [[0, 1], [2]]
+    assert read(make([4, 5000, 1, 3], 2, **in_order), 3) == [[0, 2], [1], [3]]
 
 
-def test_one_long_row_does_not_pad_all_the_others():
+def test_one_long_row_pads_no_other():
     batches = make([5] * 999 + [5000], 10, seed=0)
-    shapes = [bucket.arrays[0]["number"].shape for bucket in batches.buckets]
-    assert shapes == [(990, 5), (10, 5000)]
+    shapes = [batches[index][0]["number"].shape for index in range(len(batches))]
+    assert shapes == [(10, 5)] * 99 + [(9, 5), (1, 5000)]
 
 
 @given(lengths, st.none() | st.integers(1, 30))
@@ -88,4 +96,11 @@ def test_chunks_hold_every_row_once_in_a_few_sizes(lengths, batch_size):
 def test_the_default_budget():
     budget = Budget(batch_size=64, updates=1000, max_epochs=200)
     assert [budget.pick_batch_size(n) for n in (1, 90, 5000, 4999)] == [1, 90, 50, 64]
-    assert [budget.pick_epochs(n) for n in (1, 30, 9000, None)] == [200, 34, 10, 10]
+    epochs = [budget.settle(object(), None, n, 0)[0] for n in (1, 30, 9000, None)]
+    assert epochs == [200, 34, 10, 10]
+
+
+def test_a_great_many_rows_are_gone_through_in_ten_parts():
+    budget = Budget(batch_size=1, updates=30, max_epochs=200, min_passes=1)
+    assert budget.settle(make([1] * 100, 1), None, None, 0) == (10, 10)
+    assert budget.settle(make([1] * 100, 1), 3, None, 0) == (3, None)
