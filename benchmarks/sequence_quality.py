@@ -81,7 +81,8 @@ def characters(options):
     right = sum(tagger.predict(["hihell"]) == ["ihello"] for tagger, _ in runs)
     updates = [len(history.epoch) for _, history in runs]
     print(
-        f"  right in {right} of 20; updates: median {np.median(updates)}, most {max(updates)}"
+        f"  right in {right} of 20, after a median of {np.median(updates)} updates "
+        f"and at most {max(updates)}"
     )
 
 

@@ -131,7 +131,8 @@ def training(options):
     firsts = {name: timeit.timeit(call, number=1) for name, call in calls.items()}
     for name, seconds in in_turns(calls, 2).items():
         print(
-            f"  {name}: {len(words) / seconds:,.0f} rows/s; first epoch {firsts[name]:.1f} s"
+            f"  {name}: {len(words) / seconds:,.0f} rows/s; "
+ f"first epoch {firsts[name]:.1f} s"
         )
 
 

@@ -5,7 +5,7 @@ from torch import nn
 
 
 class EncoderDecoder(nn.Module):
-    """The network of `Seq2Seq`, with or without both attention and a second direction."""
+    """The network of `Seq2Seq`, with attention and two directions or with neither."""
 
     def __init__(self, tokens, units, layers, attends):
         super().__init__()

@@ -62,7 +62,8 @@ def main(folder, scratch):
     )
     seconds = time.perf_counter() - start
     print(
-        f"  {clock.best:.2%} dev error in {seconds:.0f} s, {trainer.current_epoch} epochs"
+        f"  {clock.best:.2%} dev error in {seconds:.0f} s, "
+ f"{trainer.current_epoch} epochs"
     )
 
     model.eval()

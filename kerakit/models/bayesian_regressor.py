@@ -1,11 +1,12 @@
 """A regressor that says how sure it is."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
+from scipy import special
 
 from kerakit.arguments import check_integer, check_number
 from kerakit.data.table_codec import NumberedRegressionCodec
@@ -49,6 +50,8 @@ class BayesianRegressor(BayesianModel, Regressor):
             level for each output; or its standard deviation, in the targets' units.
         waves: The sine and cosine pairs that the networks see, as in
             `CurveRegressor`: by default 8, or 0 if you give `hidden_units`.
+        tails: The degrees of freedom of Student's t, whose tails the predicted noise
+            is given if it depends on the input; `None` keeps it normal.
 
     Example:
 
@@ -80,6 +83,7 @@ class BayesianRegressor(BayesianModel, Regressor):
         num_examples: int | None = None,
         noise: str | float = "input",
         waves: int | None = None,
+        tails: float | None = 6.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(
@@ -108,9 +112,19 @@ class BayesianRegressor(BayesianModel, Regressor):
         if waves is None:
             waves = 8 if hidden_units is None else 0
         self.waves = check_integer("waves", waves, minimum=0)
+        if tails is not None and check_number("tails", tails) <= 2:
+            raise ValueError(
+                f"`tails` must be above 2, or `None`. Received: tails={tails}"
+            )
+        self.tails = tails and float(tails)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"noise": self.noise, "waves": self.waves}
+        return super().get_config() | {"noise": self.noise, "waves": self.waves, "tails": self.tails}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        # A model that was saved without it had normal noise.
+        return super().from_config({"tails": None} | config, custom_objects)
 
     def predict_distribution(self, x: Any, batch_size: int | None = None) -> Predictive:
         """Returns the distribution of each row's targets, in their own units."""
@@ -141,6 +155,15 @@ class BayesianRegressor(BayesianModel, Regressor):
             self.raw_noise = self.add_weight(
                 shape, "zeros", "float32", autocast=False, name="raw_noise"
             )
+
+    def _outputs(self, slots: Any, training: bool) -> Any:
+        outputs = super()._outputs(slots, training)
+        if training or self.noise != "input" or self.tails is None:
+            return outputs
+        # A noise level learned for each input is now and then far too low.
+        means, scales = ops.split(outputs, 2, axis=-1)
+        factors = _student_factors(self.tails, self.network.draws)
+        return ops.concatenate([means, ops.multiply(scales, factors[:, None])], axis=-1)
 
     def _finish(self, outputs: Any) -> Any:
         means = outputs[..., : len(self.codec.targets)]
@@ -183,3 +206,10 @@ class BayesianRegressor(BayesianModel, Regressor):
     def _row_loss_per_nat(self, y: Any, outputs: Any) -> Any:
         # A Gaussian's log density is the squared error over twice the variance.
         return 2 * ops.mean(self._row_losses(y, outputs)) / len(self.codec.targets)
+
+
+def _student_factors(freedom: float, count: int) -> np.ndarray:
+    """Returns scales that mix normals into Student's t, with the same 90% interval."""
+    squares = special.chdtri(freedom, (np.arange(count) + 0.5) / count)
+    narrowing = special.ndtri(0.95) / special.stdtrit(freedom, 0.95)
+    return (narrowing * np.sqrt(freedom / squares)).astype(np.float32)

@@ -61,7 +61,7 @@ class SequenceTagger(TokenModel):
     def __init__(
         self,
         units: int = 256,
-        num_layers: int = 2,
+        num_layers: int = 1,
         embedding_units: int | None = 64,
         spelling_units: int = 128,
         cell: str = "lstm",
