@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from kerakit.arguments import check_number
+from kerakit.data.spans import span_f1 as span_f1
 from kerakit.losses import real_steps
 from kerakit.predictive import Predictive, check_predictive
 
@@ -19,6 +20,8 @@ class _OverRealSteps(keras.metrics.MeanMetricWrapper):
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         y_true, weights = real_steps(y_true, sample_weight, self.dtype)
+        # Keras takes the mean over each row's steps, so short rows would count more.
+        weights = weights * ops.cast(ops.shape(y_true)[1], self.dtype)
         return super().update_state(y_true, ops.convert_to_tensor(y_pred), weights)
 
     def get_config(self) -> dict[str, Any]:
