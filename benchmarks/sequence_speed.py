@@ -132,7 +132,7 @@ def training(options):
     for name, seconds in in_turns(calls, 2).items():
         print(
             f"  {name}: {len(words) / seconds:,.0f} rows/s; "
- f"first epoch {firsts[name]:.1f} s"
+            f"first epoch {firsts[name]:.1f} s"
         )
 
 

@@ -63,7 +63,7 @@ def main(folder, scratch):
     seconds = time.perf_counter() - start
     print(
         f"  {clock.best:.2%} dev error in {seconds:.0f} s, "
- f"{trainer.current_epoch} epochs"
+        f"{trainer.current_epoch} epochs"
     )
 
     model.eval()

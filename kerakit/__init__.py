@@ -17,7 +17,7 @@ from kerakit.models.sequence_tagger import SequenceTagger
 from kerakit.predictive import Predictive
 from kerakit.worlds import GridWorld
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AttentionClassifier",

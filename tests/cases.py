@@ -84,7 +84,7 @@ class Case:
     def answers(self, model, x, y):
         """Numbers that change with any weight."""
         if hasattr(model, "log_prob"):
-            return model.log_prob(x, y)
+            return model.log_prob(x) if y is None else model.log_prob(x, y)
         answers = getattr(model, "predict_proba", model.predict)(x)
         if isinstance(answers, list):
             return np.concatenate(answers)

@@ -119,7 +119,11 @@ class BayesianRegressor(BayesianModel, Regressor):
         self.tails = tails and float(tails)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"noise": self.noise, "waves": self.waves, "tails": self.tails}
+        return super().get_config() | {
+            "noise": self.noise,
+            "waves": self.waves,
+            "tails": self.tails,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:

@@ -26,6 +26,8 @@ from kerakit.training.decay import DefaultAdam
 _TOKENS_PER_BATCH = 1536
 _NUMBERS_PER_CALL = 2**25
 _DEFAULT_LENGTH = 200
+# A small text gets its updates from small batches, as more passes would overfit.
+_MIN_BATCHES = 32
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -204,6 +206,8 @@ class LanguageModel(DecoderModel):
         return DefaultAdam(0.005, beta_2=0.98, weight_decay=0.1, global_clipnorm=1.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
-        steps = 1 if rows is None else np.diff(rows.x.bounds[:, ::2]).mean()
-        batch_size = int(np.clip(_TOKENS_PER_BATCH / steps, 1, 64))
+        batch_size = 64
+        if rows is not None:
+            fitting = _TOKENS_PER_BATCH / np.diff(rows.x.bounds[:, ::2]).mean()
+            batch_size = int(np.clip(min(fitting, len(rows) / _MIN_BATCHES), 1, 64))
         return Budget(batch_size, updates=5000, max_epochs=20, min_passes=1)
