@@ -21,7 +21,8 @@ class SequenceLoss(keras.losses.Loss):
     """The cross-entropy of a batch of sequences.
 
     Padding changes neither the result nor its gradient. A step is padding if its
-    weight is 0, its id is negative, or the logits' Keras mask hides it.
+    weight is 0, its id is negative, or the logits' Keras mask hides it. An id that has
+    no logit makes the loss NaN, unless its weight is 0.
 
     Args:
         name: The name of the loss.
@@ -65,7 +66,8 @@ class SequenceLoss(keras.losses.Loss):
         return mean(ops.zeros_like(totals), totals)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        losses = -token_log_probs(y_true, y_pred)
+        is_valid = ops.less(y_true, y_pred.shape[-1])
+        losses = ops.where(is_valid, -token_log_probs(y_true, y_pred), math.nan)
         if not self.label_smoothing:
             return losses
         # A token that the model rules out gets no share.
@@ -154,7 +156,7 @@ def real_steps(ids: Any, sample_weight: Any, dtype: Any) -> tuple[Any, Any]:
     if sample_weight is not None:
         given = ops.cast(ops.convert_to_tensor(sample_weight), dtype)
         weights = weights * (given[:, None] if ops.ndim(given) == 1 else given)
-    return ops.maximum(ids, 0), weights
+    return ops.where(weights != 0, ids, ops.zeros_like(ids)), weights
 
 
 def token_log_probs(ids: Any, logits: Any) -> Any:

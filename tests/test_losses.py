@@ -74,3 +74,9 @@ def test_the_metrics_weigh_every_real_step_alike_across_batches():
             metric.update_state(np.array(ids), logits_whose_losses_are(losses))
     assert float(perplexity.result()) == pytest.approx(np.exp(2), rel=1e-5)
     assert float(accuracy.result()) == pytest.approx(1 / 3)
+
+
+def test_an_id_that_has_no_logit_is_not_scored_as_perfect():
+    loss, logits = SequenceLoss(), np.zeros((1, 2, 3), "float32")
+    assert np.isnan(float(loss([[1, 7]], logits)))
+    assert float(loss([[1, 7]], logits, [[1, 0]])) == pytest.approx(np.log(3))

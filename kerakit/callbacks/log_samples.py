@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 
 from kerakit.arguments import check_integer, check_list, check_same_length
 
@@ -41,6 +42,7 @@ class LogSamples(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self.x = check_list("x", x, of="inputs")
+        self._batch = x if isinstance(x, np.ndarray) else self.x
         self.y = [None] * len(self.x) if y is None else check_list("y", y, of="outputs")
         check_same_length(x=self.x, y=self.y)
         self.every = None if every is None else check_integer("every", every)
@@ -65,7 +67,8 @@ class LogSamples(keras.callbacks.Callback):
 
     def _outputs(self) -> list[Any]:
         answer = getattr(self.model, "generate", self.model.predict)
-        return list(answer(self.x, **self.options))
+        outputs = answer(self._batch, **self.options)
+        return check_list("the model's result", outputs, of="outputs")
 
     def _report(self, outputs: list[Any]) -> None:
         self.samples[self._epochs_done] = outputs
@@ -74,7 +77,7 @@ class LogSamples(keras.callbacks.Callback):
             shown = "(unfinished)" if output is None else _as_text(output)
             if not hasattr(self.model, "generate"):
                 shown = f"{_as_text(given)} -> {shown}"
-            if wanted is not None and (output is None or list(wanted) != list(output)):
+            if wanted is not None and not np.array_equal(wanted, output):
                 shown += f"   (should be {_as_text(wanted)})"
             lines.append(f"  {shown}")
         self.print_fn("\n".join(lines))

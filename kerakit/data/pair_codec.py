@@ -1,6 +1,5 @@
 """Encodes pairs of token sequences."""
 
-import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,19 +24,14 @@ class PairCodec(SequenceCodec):
     Args:
         sources: The config of the sources' vocabulary.
         targets: That of the targets'.
-        growth: By default, an output may have this many tokens for each source token,
-        slack: and this many more.
     """
 
     input_ranks: ClassVar = {"source": 2}
     forcing_ranks: ClassVar = {"previous": 2, "mask": 2}
 
-    def __init__(
-        self, sources: dict[str, Any], targets: dict[str, Any], growth: int, slack: int
-    ) -> None:
+    def __init__(self, sources: dict[str, Any], targets: dict[str, Any]) -> None:
         self.sources = OpenVocabulary(**sources)
         self.outputs = OpenVocabulary(**targets)
-        self.growth, self.slack = growth, slack
 
     @classmethod
     def read(cls, x: Any, y: Any = None) -> Rows:
@@ -52,20 +46,16 @@ class PairCodec(SequenceCodec):
         sources, targets = (
             {"tokens": [], "is_text": part.is_text} for part in (rows.x, rows.y)
         )
-        return cls(sources, targets, growth=1, slack=0).extended(rows)
+        return cls(sources, targets).extended(rows)
 
     def extended(self, rows: Rows) -> Self:
-        """Returns a codec that also knows the tokens and the lengths in `rows`."""
+        """Returns a codec that also knows the tokens in `rows`."""
         self.check(rows)
         sources = self.sources.with_tokens_of(rows.x)
-        outputs, growth, slack = self.outputs, self.growth, self.slack
-        if rows.y is not None and len(rows):
-            outputs = outputs.with_tokens_of(rows.y)
-            usual_ratio = rows.y.lengths.sum() / max(rows.x.lengths.sum(), len(rows))
-            growth = max(growth, math.ceil(2 * usual_ratio))
-            excess = (rows.y.lengths - growth * rows.x.lengths).max(initial=0)
-            slack = max(slack, int(1.5 * excess) + 10)
-        return type(self)(sources.get_config(), outputs.get_config(), growth, slack)
+        outputs = (
+            self.outputs if rows.y is None else self.outputs.with_tokens_of(rows.y)
+        )
+        return type(self)(sources.get_config(), outputs.get_config())
 
     def check(self, rows: Rows) -> None:
         self.sources.check_form("x", rows.x)
@@ -97,6 +87,4 @@ class PairCodec(SequenceCodec):
         return {
             "sources": self.sources.get_config(),
             "targets": self.outputs.get_config(),
-            "growth": self.growth,
-            "slack": self.slack,
         }

@@ -33,6 +33,10 @@ class Ragged:
         """Returns the rows at `indices`."""
         return replace(self, starts=self.starts[indices], lengths=self.lengths[indices])
 
+    def slice(self, firsts: np.ndarray, stops: np.ndarray) -> Self:
+        """Returns each row's steps from its entry in `firsts` to that in `stops`."""
+        return replace(self, starts=self.starts + firsts, lengths=stops - firsts)
+
     def flat(self) -> np.ndarray:
         """Returns the values of these rows alone, end to end."""
         shifts = self.starts - (self.lengths.cumsum() - self.lengths)
@@ -55,13 +59,30 @@ class Ragged:
         """Returns (rows, length), which is false past each row's end."""
         return np.arange(length) < self.lengths[:, None]
 
-    def check_lengths(self, name: str, limit: int) -> None:
+    def check_lengths(self, name: str, limit: int, advice: str = "cut it up") -> None:
         """Refuses a row of more than `limit` steps."""
         for row in np.flatnonzero(self.lengths > limit)[:1]:
             raise ValueError(
-                f"A row of `{name}` may have at most {limit:,} steps; cut it into "
-                f"pieces. Received: {self.lengths[row]:,} in row {row}"
+                f"A row of `{name}` may have at most {limit:,} steps; {advice}. "
+                f"Received: {self.lengths[row]:,} in row {row}"
             )
+
+
+def number_pieces(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each piece's row and its place there, for rows cut into `counts`."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
+
+
+def cut_for_validation(lengths: np.ndarray, fraction: float) -> np.ndarray:
+    """Returns the steps of each row that come before its held-out tail."""
+    kept = (lengths * (1 - fraction) + 1e-9).astype(int)
+    if not 0 < kept.sum() < lengths.sum():
+        raise ValueError(
+            "`validation_split` must leave at least one step on each side. "
+            f"Received: validation_split={fraction} with {lengths.sum()} steps"
+        )
+    return kept
 
 
 def read_numbers(name: str, rows: list[Any], rule: str) -> Ragged:

@@ -34,7 +34,7 @@ class Sequences(Ragged):
 
         With `compose`, a letter and its accent in a string become one token.
         """
-        rows = check_list(name, data, of="strings or token lists")
+        rows = as_rows(name, data)
         is_text = bool(rows) and isinstance(rows[0], str)
         kinds = str if is_text else list | tuple | np.ndarray
         for index, row in enumerate(rows):
@@ -75,6 +75,15 @@ class Sequences(Ragged):
         codes = self.flat()
         place = int(wanted[codes].argmax())
         return self.tokens[codes[place]], self.row_of(place)
+
+
+def as_rows(name: str, data: Any) -> list[Any]:
+    """Returns the rows of a list, or the cells of a table with one column of them."""
+    if getattr(data, "shape", ())[1:] == (1,):
+        cells = np.asarray(data)[:, 0].tolist()
+        if any(isinstance(cell, str | list | tuple | np.ndarray) for cell in cells):
+            return cells
+    return check_list(name, data, of="strings or token lists")
 
 
 def normalize(token: Token) -> Token:

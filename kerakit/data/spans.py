@@ -18,9 +18,12 @@ def are_bio(labels: Sequence[Any]) -> bool:
 def may_follow(labels: Sequence[str]) -> np.ndarray:
     """Returns (before, after): whether two labels may stand in that order.
 
-    It has one more row, the last, for the start of a sequence.
+    It has one more row, the last, for the start of a sequence. A kind that has no `B`
+    tag may start with its `I`.
     """
-    return np.array([[not _strays(a, b) for b in labels] for a in [*labels, "O"]])
+    is_free = [f"B{label[1:]}" not in labels for label in labels]
+    strays = [[_strays(a, b) for b in labels] for a in [*labels, "O"]]
+    return ~np.array(strays) | is_free
 
 
 def find_spans(rows: Iterable[Sequence[str]]) -> set[tuple[int, int, int, str]]:

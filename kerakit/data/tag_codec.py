@@ -8,13 +8,16 @@ import numpy as np
 from kerakit.arguments import check_list, check_number, check_same_length
 from kerakit.data import spans
 from kerakit.data.codec import Shape
-from kerakit.data.ragged import Ragged, read_numbers
+from kerakit.data.frames import Frames, are_frames, in_columns
+from kerakit.data.ragged import Ragged, cut_for_validation, number_pieces, read_numbers
 from kerakit.data.rows import Rows
 from kerakit.data.sequence_codec import SequenceCodec, check_answers
-from kerakit.data.sequences import Sequences, Token, is_character, normalize
+from kerakit.data.sequences import Sequences, Token, as_rows, is_character, normalize
 from kerakit.data.vocabulary import OpenVocabulary, Vocabulary
 
 MAX_LENGTH = 100_000
+#: A longer row is trained on in pieces.
+TRAINING_LENGTH = 512
 #: A longer word is spelled by its two ends.
 SPELLING_LENGTH = 12
 
@@ -33,6 +36,7 @@ class TagCodec(SequenceCodec):
         tokens: The config of the tokens' vocabulary, unless the steps are frames.
         letters: That of their characters', if they are words.
         scaling: The mean and the standard deviation of each number in a frame.
+        columns: Their names, if they came in tables.
     """
 
     input_ranks: ClassVar = {"mask": 2}
@@ -44,22 +48,21 @@ class TagCodec(SequenceCodec):
         tokens: dict[str, Any] | None = None,
         letters: dict[str, Any] | None = None,
         scaling: list[list[float]] | None = None,
+        columns: list[str] | None = None,
     ) -> None:
         self.outputs = Vocabulary(**labels)
         self.keeps_bio = keeps_bio
         self.tokens = None if tokens is None else OpenVocabulary(**tokens)
         self.letters = None if letters is None else OpenVocabulary(**letters)
         self.scaling = None if scaling is None else np.array(scaling)
+        self.columns = columns
 
     @classmethod
     def read(cls, x: Any, y: Any = None) -> Rows:
-        x = list(x) if isinstance(x, np.ndarray) else x
-        x = check_list("x", x, of="strings, token lists or arrays of frames")
+        x = _as_rows(x)
         # Every code point keeps its step, as the user has given each one a label.
         steps = (
-            read_numbers("x", x, "a vector of finite numbers for each step")
-            if any(map(_has_frames, x))
-            else Sequences.read("x", x, compose=False)
+            Frames.read(x) if are_frames(x) else Sequences.read("x", x, compose=False)
         )
         steps.check_lengths("x", MAX_LENGTH)
         if y is None:
@@ -88,6 +91,13 @@ class TagCodec(SequenceCodec):
         return replace(rows, weights=by_step)
 
     @classmethod
+    def split(cls, rows: Rows, fraction: float, seed: int | None) -> tuple[Rows, Rows]:
+        if len(rows) > 1:
+            return rows.split(fraction, seed)
+        kept = cut_for_validation(rows.x.lengths, fraction)
+        return _slice(rows, 0 * kept, kept), _slice(rows, kept, rows.x.lengths)
+
+    @classmethod
     def learn(cls, rows: Rows) -> Self:
         if not rows.x.lengths.any():
             raise ValueError("`x` must have a step to learn. Received: only empty rows")
@@ -96,15 +106,17 @@ class TagCodec(SequenceCodec):
         if not isinstance(rows.x, Sequences):
             frames = rows.x.flat()
             scales = np.where(np.ptp(frames, axis=0) > 0, frames.std(axis=0), 1)
-            return cls(
-                *outputs, scaling=[frames.mean(axis=0).tolist(), scales.tolist()]
-            )
+            scaling = [frames.mean(axis=0).tolist(), scales.tolist()]
+            return cls(*outputs, scaling=scaling, columns=rows.x.columns)
         tokens = OpenVocabulary.learn(rows.x)
         if not any(isinstance(t, str) and not is_character(t) for t in tokens.tokens):
             return cls(*outputs, tokens.get_config())
         letters = OpenVocabulary.learn(_spelled(list(tokens.tokens)))
         words = OpenVocabulary.learn(_lowered(rows.x))
         return cls(*outputs, words.get_config(), letters.get_config())
+
+    def select(self, x: Any) -> Any:
+        return x if self.scaling is None else in_columns(_as_rows(x), self.columns)
 
     def check(self, rows: Rows) -> None:
         if self.tokens is not None and isinstance(rows.x, Sequences):
@@ -135,6 +147,15 @@ class TagCodec(SequenceCodec):
         starts = rows.y.lengths.cumsum() - rows.y.lengths
         return replace(rows, weights=Ragged(weights[:, None], starts, rows.y.lengths))
 
+    def pieces(self, rows: Rows, training: bool) -> Rows:
+        if not training:
+            return rows
+        counts = np.maximum(-(-rows.x.lengths // TRAINING_LENGTH), 1)
+        owners, places = number_pieces(counts)
+        lengths, counts = rows.x.lengths[owners], counts[owners]
+        firsts, stops = (lengths * edge // counts for edge in (places, places + 1))
+        return _slice(rows.take(owners), firsts, stops)
+
     def sizes(self, rows: Rows) -> np.ndarray:
         return np.maximum(rows.x.lengths, 1)[:, None]
 
@@ -163,6 +184,7 @@ class TagCodec(SequenceCodec):
             "tokens": self.tokens and self.tokens.get_config(),
             "letters": self.letters and self.letters.get_config(),
             "scaling": None if self.scaling is None else self.scaling.tolist(),
+            "columns": self.columns,
         }
 
     def _by_step(self, steps: Any) -> dict[str, np.ndarray]:
@@ -194,16 +216,15 @@ def _frames_of(width: int) -> str:
     return f"frames of {width} floating-point numbers"
 
 
-def _has_frames(row: Any) -> bool:
-    if hasattr(row, "columns"):
-        return True
-    if not isinstance(row, list | tuple | np.ndarray) or not len(row):
-        return False
-    if isinstance(row[0], list | tuple | np.ndarray):
-        return True
-    return (
-        not any(isinstance(step, str) for step in row[:2])
-        and np.asarray(row).dtype.kind == "f"
+def _as_rows(x: Any) -> list[Any]:
+    is_numeric = isinstance(x, np.ndarray) and x.dtype.kind == "f"
+    return list(x) if is_numeric else as_rows("x", x)
+
+
+def _slice(rows: Rows, firsts: np.ndarray, stops: np.ndarray) -> Rows:
+    parts = (rows.x, rows.y, rows.weights)
+    return Rows(
+        *(p.slice(firsts, stops) if isinstance(p, Ragged) else p for p in parts)
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kerakit.data.codec import Shape
+from kerakit.data.ragged import cut_for_validation, number_pieces
 from kerakit.data.rows import Rows
 from kerakit.data.sequence_codec import SequenceCodec, check_answers
 from kerakit.data.sequences import Sequences
@@ -64,17 +65,16 @@ class TextCodec(SequenceCodec):
 
     Args:
         vocabulary: The config of the vocabulary.
-        longest: The length of the longest text, if their ends are to be learned.
+        stops: Whether the ends of the texts are learned.
     """
 
     input_ranks: ClassVar = {"previous": 2}
     forcing_ranks: ClassVar = {"mask": 2}
     encodes_lazily = True
 
-    def __init__(self, vocabulary: dict[str, Any], longest: int | None) -> None:
+    def __init__(self, vocabulary: dict[str, Any], stops: bool) -> None:
         self.outputs = OpenVocabulary(**vocabulary)
-        self.longest = longest
-        self.stops = longest is not None
+        self.stops = stops
 
     @classmethod
     def read(cls, x: Any, y: Any = None) -> Rows:
@@ -87,17 +87,11 @@ class TextCodec(SequenceCodec):
 
     @classmethod
     def split(cls, rows: Rows, fraction: float, seed: int | None) -> tuple[Rows, Rows]:
-        if len(rows) > 1:
+        texts = rows.x.texts
+        if _are_items(texts):
             return rows.split(fraction, seed)
-        text = rows.x.texts
-        kept = (text.lengths * (1 - fraction) + 1e-9).astype(int)
-        if not 0 < kept[0] < text.lengths[0]:
-            raise ValueError(
-                "`validation_split` must leave at least one token on each side. "
-                f"Received: validation_split={fraction} with {text.lengths[0]} tokens"
-            )
-        head = replace(text, lengths=kept)
-        tail = replace(text, starts=text.starts + kept, lengths=text.lengths - kept)
+        kept = cut_for_validation(texts.lengths, fraction)
+        head, tail = texts.slice(0 * kept, kept), texts.slice(kept, texts.lengths)
         return replace(rows, x=Windows.whole(head)), replace(
             rows, x=Windows.whole(tail)
         )
@@ -109,15 +103,13 @@ class TextCodec(SequenceCodec):
             raise ValueError(
                 "`x` must have a token to learn. Received: only empty rows"
             )
-        are_items = len(texts) > 1 and texts.lengths.mean() <= _LONGEST_ITEM
-        longest = int(texts.lengths.max()) if are_items else None
-        return cls(OpenVocabulary.learn(texts).get_config(), longest)
+        return cls(OpenVocabulary.learn(texts).get_config(), _are_items(texts))
 
     def extended(self, rows: Rows) -> Self:
         """Returns a codec that also knows the tokens in `rows`."""
         self.check(rows)
         vocabulary = self.outputs.with_tokens_of(rows.x.texts)
-        return type(self)(vocabulary.get_config(), self.longest)
+        return type(self)(vocabulary.get_config(), self.stops)
 
     def check(self, rows: Rows) -> None:
         self.outputs.check_form("x", rows.x.texts)
@@ -128,12 +120,12 @@ class TextCodec(SequenceCodec):
     def pieces(self, rows: Rows, training: bool) -> Rows:
         context = 0 if training else CONTEXT
         stride = (TRAINING_WINDOW if training else SCORING_WINDOW) - context
-        if training and self.longest is not None:  # An item is best seen whole.
+        if training and self.stops:  # An item is best seen whole.
             stride = SCORING_WINDOW
         steps = np.maximum(rows.x.texts.lengths + self.stops, 1)
         counts = np.maximum(-(-(steps - context) // stride), 1)
-        owners = np.repeat(np.arange(len(rows)), counts)
-        firsts = (np.arange(len(owners)) - (counts.cumsum() - counts)[owners]) * stride
+        owners, places = number_pieces(counts)
+        firsts = places * stride
         stops = np.minimum(firsts + context + stride, steps[owners])
         scored = firsts + context * (firsts > 0)
         # A long text's last window reads further back, so that all have one shape.
@@ -142,7 +134,8 @@ class TextCodec(SequenceCodec):
         bounds = np.column_stack([firsts, scored, stops])
         return replace(pieces, x=replace(pieces.x, bounds=bounds))
 
-    def sizes(self, rows: Rows) -> np.ndarray:
+    @staticmethod
+    def sizes(rows: Rows) -> np.ndarray:
         return rows.x.bounds[:, 2:] - rows.x.bounds[:, :1]
 
     def encode(self, rows: Rows, shape: Shape) -> tuple[Any, ...]:
@@ -160,4 +153,8 @@ class TextCodec(SequenceCodec):
         return (x, y) if rows.weights is None else (x, y, rows.weights[:, None] * mask)
 
     def get_config(self) -> dict[str, Any]:
-        return {"vocabulary": self.outputs.get_config(), "longest": self.longest}
+        return {"vocabulary": self.outputs.get_config(), "stops": self.stops}
+
+
+def _are_items(texts: Sequences) -> bool:
+    return len(texts) > 1 and bool(texts.lengths.mean() <= _LONGEST_ITEM)

@@ -50,3 +50,10 @@ class TokenEmbedding(keras.layers.Layer):
     def set_counts(self, counts: np.ndarray, strength: float = 0.25) -> None:
         """Sets how often each id is hidden, from its count in the training rows."""
         self.hiding_rates.assign(np.where(counts, strength / (strength + counts), 0))
+
+
+def share_unknown(head: keras.layers.Dense, first_new: int) -> None:
+    """Shares the unknown token's probability with new ids that copy its weights."""
+    bias = head.bias.numpy().copy()
+    bias[[UNKNOWN, *range(first_new, len(bias))]] -= np.log1p(len(bias) - first_new)
+    head.bias.assign(bias)

@@ -93,6 +93,7 @@ class BaseModel(CompiledModel):
         if not isinstance(validation_freq, list):
             check_integer("validation_freq", validation_freq)
         check_number("validation_split", validation_split, below=1)
+        validation_batch_size = validation_batch_size or batch_size
 
         if streams.is_stream(x):
             x = self._checked_stream(
@@ -123,7 +124,7 @@ class BaseModel(CompiledModel):
         elif validation_data is not None:
             held_out = self._read_validation(validation_data, codec)
             validation_data = self._batches_to_evaluate(
-                codec, held_out, validation_batch_size or batch_size, validation_steps
+                codec, held_out, validation_batch_size, validation_steps
             )
             validation_steps = None
 
@@ -260,9 +261,12 @@ class BaseModel(CompiledModel):
         self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None
     ) -> Batches:
         rows = codec.pieces(rows, training=False).head(batch_size, steps)
-        batch_size = batch_size or self._budget(rows).pick_batch_size(len(rows))
+        batch_size = batch_size or self._evaluation_batch_size(rows)
         sizes = codec.padded_sizes(rows)
         return Batches(codec, rows, batch_size, sizes, self._grouping())
+
+    def _evaluation_batch_size(self, rows: Rows) -> int:
+        return self._budget(rows).pick_batch_size(len(rows))
 
     def _grouping(self, keep_order: bool = False) -> Grouping:
         if self._runner.backend.is_distributed():

@@ -114,7 +114,7 @@ class BayesianClassifier(BayesianModel, Classifier):
         )
 
     def _budget(self, rows: Rows | None) -> Budget:
-        return replace(super()._budget(rows), updates=1500, max_epochs=500)
+        return replace(super()._budget(rows), updates=1500, max_passes=500)
 
     def _as_functions(self, outputs: np.ndarray) -> np.ndarray:
         return special.softmax(outputs.transpose(1, 0, 2).astype(float), axis=-1)

@@ -7,7 +7,7 @@ import keras
 from kerakit.data.codec import Inputs
 from kerakit.models.codec_model import CodecModel
 from kerakit.training import objectives
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultOptimizer
 from kerakit.training.runner import Runner
 
 
@@ -22,7 +22,7 @@ class CompiledModel(CodecModel):
     def _default_loss(self) -> keras.losses.Loss:
         raise NotImplementedError
 
-    def _default_optimizer(self) -> DefaultAdam:
+    def _default_optimizer(self) -> DefaultOptimizer:
         raise NotImplementedError
 
     def _default_metrics(self) -> list[keras.metrics.Metric]:

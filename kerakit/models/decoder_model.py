@@ -44,6 +44,10 @@ class DecoderModel(TokenModel):
         """Returns how many hypotheses for rows of a padded shape fit in one call."""
         raise NotImplementedError
 
+    def _ends_outputs(self) -> bool:
+        """False for a model that always writes up to the length limit."""
+        return True
+
     def predict(
         self,
         x: Any,
@@ -76,7 +80,8 @@ class DecoderModel(TokenModel):
             prefix=prefix,
             allowed=allowed,
         )
-        return [self._answer(best) for best, *_ in results]
+        ends = self._ends_outputs()
+        return [b.tokens if b.finished or not ends else None for b, *_ in results]
 
     def decode(
         self,
@@ -114,6 +119,11 @@ class DecoderModel(TokenModel):
                 f"Received: search={search!r}"
             )
         self._check_adapted()
+        if allowed is not None and not self._ends_outputs():
+            raise ValueError(
+                "This model never ends an output, so none can be one of `allowed`; "
+                f"rank them by `log_prob` instead. Received: allowed={allowed!r:.60}"
+            )
         constraints = Constraints(
             self.codec.outputs, min_length, max_length, banned, prefix, allowed
         )
@@ -154,9 +164,6 @@ class DecoderModel(TokenModel):
 
     def _read_inputs(self, x: Any) -> Any:
         return x if streams.is_stream(x) else self._read_known(x)
-
-    def _answer(self, best: Hypothesis) -> Any:
-        return best.tokens if best.finished else None
 
     def _decode_chunk(
         self,

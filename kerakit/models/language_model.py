@@ -10,18 +10,21 @@ from keras import ops
 from kerakit.arguments import check_choice, check_integer, check_number
 from kerakit.data.codec import Inputs, Shape
 from kerakit.data.rows import Rows
+from kerakit.data.sequences import as_rows
 from kerakit.data.text_codec import SCORING_WINDOW, TextCodec
 from kerakit.data.vocabulary import BOUNDARY, UNKNOWN
-from kerakit.decoding import Hypothesis, Search
+from kerakit.decoding import Search
+from kerakit.layers.length_limit import LengthLimit
 from kerakit.layers.recurrent import RECURRENT_LAYERS
 from kerakit.layers.recurrent_decoder import RecurrentDecoder
-from kerakit.layers.token_embedding import TokenEmbedding
+from kerakit.layers.token_embedding import TokenEmbedding, share_unknown
 from kerakit.metrics import Perplexity
+from kerakit.models.base import Plan
 from kerakit.models.decoder_model import DecoderModel, Decoding
 from kerakit.tensors import take_per_row
 from kerakit.training import streams
 from kerakit.training.budget import Budget
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultMuon
 
 _TOKENS_PER_BATCH = 1536
 _NUMBERS_PER_CALL = 2**25
@@ -92,6 +95,7 @@ class LanguageModel(DecoderModel):
         self.embedding.build()
         self.decoder.build((None, None, self.embedding_units))
         self.head.build((None, None, self.units))
+        self.length_limit = LengthLimit(name="length_limit")
 
     def call(self, inputs: Inputs, training: bool = False) -> Any:
         self._check_encoded(inputs)
@@ -134,19 +138,18 @@ class LanguageModel(DecoderModel):
         Args:
             prompts: A list of strings or of token lists, which may be empty ones.
                 The model reads the last 1,024 tokens of each.
-            max_length: The most new tokens. By default it is 200, or twice the
-                longest training item for a model that stops.
+            max_length: The most new tokens. By default it is 200, or, for a model
+                that stops, a limit well above the longest training item.
             search: `Greedy()`, the default; a `Beam`; or a `Sample`.
             **options: The other arguments of `decode`.
         """
-        rows = self._read_known(prompts)
-        results = self.decode(rows, max_length=max_length, search=search, **options)
-        starts: list[Any] = rows.x.texts.tolist()
-        if self.codec.outputs.is_text:
-            starts = list(map("".join, starts))
+        prompts = as_rows("prompts", prompts)
+        results = self.decode(prompts, max_length=max_length, search=search, **options)
+        join = "".join if self.codec.outputs.is_text else list
+        must_finish = options.get("allowed") is not None
         return [
-            start + best.tokens
-            for start, (best, *_) in zip(starts, results, strict=False)
+            join([*prompt, *best.tokens]) if best.finished or not must_finish else None
+            for prompt, (best, *_) in zip(prompts, results, strict=False)
         ]
 
     def log_prob(self, x: Any, batch_size: int | None = None) -> np.ndarray:  # type: ignore[override]
@@ -157,21 +160,33 @@ class LanguageModel(DecoderModel):
         return np.bincount(pieces.x.owners, scores, len(rows))
 
     def extend(self, x: Any) -> Self:
-        """Returns a copy that also knows the tokens in `x`, and keeps every weight."""
-        return self._extended(x, None, like=UNKNOWN)
+        """Returns a copy that also knows the tokens in `x`.
+
+        Until you `fit` it, they share the probability of an unknown token.
+        """
+        bigger = self._extended(x, None, like=UNKNOWN)
+        share_unknown(bigger.head, len(self.codec.outputs))
+        return bigger
 
     def _initialize(self, rows: Rows) -> None:
         counts = self.codec.outputs.count(rows.x.texts)
         # New tokens are about as common as those seen once (Good and Turing).
         share_seen_once = np.mean(counts[UNKNOWN + 1 :] == 1)
         self.embedding.set_counts(counts, float(np.clip(share_seen_once, 0.01, 0.5)))
+        self._prepare(Plan(rows))
+
+    def _prepare(self, plan: Plan) -> list[keras.callbacks.Callback]:
+        if plan.rows is not None and self.codec.stops:
+            lengths = plan.rows.x.texts.lengths
+            self.length_limit.make_room_for(0 * lengths, lengths)
+        return []
 
     def _read_inputs(self, x: Any) -> Any:
         x = super()._read_inputs(x)
         return x if streams.is_stream(x) else replace(x, x=x.x.last(SCORING_WINDOW))
 
-    def _answer(self, best: Hypothesis) -> Any:
-        return super()._answer(best) if self.codec.stops else best.tokens
+    def _ends_outputs(self) -> bool:
+        return self.codec.stops
 
     def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
         previous = ops.cast(inputs["previous"], "int32")
@@ -192,22 +207,27 @@ class LanguageModel(DecoderModel):
         return Decoding(step, self.decoder.start(None, width, state))
 
     def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        limit = 2 * self.codec.longest if self.codec.stops else _DEFAULT_LENGTH
+        limit = self.length_limit.after(0) if self.codec.stops else _DEFAULT_LENGTH
         return np.full(len(inputs["previous"]), limit, np.int32), limit
 
     def _max_hypotheses(self, shape: Shape) -> int:
         numbers = shape[0] * (8 * self.units + len(self.codec.outputs))
         return min(max(_NUMBERS_PER_CALL // numbers, 1), 256)
 
+    def _evaluation_batch_size(self, rows: Rows) -> int:
+        return self._max_hypotheses((int(np.median(TextCodec.sizes(rows))),))
+
     def _default_metrics(self) -> list[keras.metrics.Metric]:
         return [Perplexity()]
 
-    def _default_optimizer(self) -> DefaultAdam:
-        return DefaultAdam(0.005, beta_2=0.98, weight_decay=0.1, global_clipnorm=1.0)
+    def _default_optimizer(self) -> DefaultMuon:
+        return DefaultMuon.for_recurrent_layers(0.012)
 
     def _budget(self, rows: Rows | None) -> Budget:
         batch_size = 64
         if rows is not None:
-            fitting = _TOKENS_PER_BATCH / np.diff(rows.x.bounds[:, ::2]).mean()
+            fitting = _TOKENS_PER_BATCH / TextCodec.sizes(rows).mean()
             batch_size = int(np.clip(min(fitting, len(rows) / _MIN_BATCHES), 1, 64))
-        return Budget(batch_size, updates=5000, max_epochs=20, min_passes=1)
+        return Budget(
+            batch_size, updates=1800, max_passes=6, min_passes=1, min_updates=150
+        )

@@ -14,9 +14,11 @@ from kerakit.data.vocabulary import BOUNDARY, UNKNOWN
 from kerakit.decoding import Greedy
 from kerakit.decoding.constraints import Constraints
 from kerakit.layers.attention import ATTENTION_LAYERS
+from kerakit.layers.length_limit import LengthLimit
 from kerakit.layers.recurrent import RECURRENT_LAYERS
 from kerakit.layers.recurrent_encoder import check_encoder_units
 from kerakit.layers.seq2seq_network import Seq2SeqNetwork
+from kerakit.layers.token_embedding import share_unknown
 from kerakit.losses import SequenceLoss
 from kerakit.metrics import Perplexity, TokenAccuracy
 from kerakit.models.base import Plan
@@ -24,11 +26,13 @@ from kerakit.models.decoder_model import DecoderModel, Decoding
 from kerakit.training import hooks
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultAdam
 
 _BATCH_SIZE = 32
 _TOKENS_PER_BATCH = 2048
 _NUMBERS_PER_CALL = 2**23
+# Training holds about a kilobyte for each pair of a source step and an output step.
+_MAX_ADDITIVE_LENGTH = 1000
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -123,6 +127,7 @@ class Seq2Seq(DecoderModel):
             name="network",
         )
         self.network.build()
+        self.length_limit = LengthLimit(name="length_limit")
 
     def call(self, inputs: Inputs, training: bool = False) -> Any:
         self._check_encoded(inputs)
@@ -185,16 +190,28 @@ class Seq2Seq(DecoderModel):
     def extend(self, x: Any, y: Any = None) -> Self:
         """Returns a copy that also knows the tokens in `x` and `y`.
 
-        The copy keeps every weight, and is not compiled. It treats the new tokens as
-        it did unknown ones, until you `fit` it on rows that have them.
+        The copy keeps every weight, and is not compiled. Until you `fit` it, it reads
+        the new tokens as unknown ones, and they share the probability of those.
         """
-        return self._extended(x, y, like=UNKNOWN)
+        bigger = self._extended(x, y, like=UNKNOWN)
+        share_unknown(bigger.network.head, len(self.codec.outputs))
+        return bigger
+
+    def _check_rows(self, rows: Rows) -> None:
+        if self.attention_kind == "additive":
+            for name, part in (("x", rows.x), ("y", rows.y)):
+                if part is not None:
+                    advice = 'additive attention takes no more; use "multiplicative"'
+                    part.check_lengths(name, _MAX_ADDITIVE_LENGTH, advice)
 
     def _initialize(self, rows: Rows) -> None:
         self.network.source_embedding.set_counts(self.codec.sources.count(rows.x))
         self.network.target_embedding.set_counts(self.codec.outputs.count(rows.y))
+        self._prepare(Plan(rows))
 
     def _prepare(self, plan: Plan) -> list[keras.callbacks.Callback]:
+        if plan.rows is not None:
+            self.length_limit.make_room_for(plan.rows.x.lengths, plan.rows.y.lengths)
         callbacks = [hooks.KeepBest("val_exact_match")] * plan.has_default_epochs
         if self.scheduled_sampling:
             self.network.sampling_rate.assign(self.scheduled_sampling)
@@ -234,9 +251,9 @@ class Seq2Seq(DecoderModel):
         return Decoding(*self.network.start(inputs["source"], width))
 
     def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        source, growth, slack = inputs["source"], self.codec.growth, self.codec.slack
+        source, limit = inputs["source"], self.length_limit.after
         lengths = (source != BOUNDARY).sum(axis=1, dtype=np.int32)
-        return growth * lengths + slack, growth * source.shape[1] + slack
+        return limit(lengths), limit(source.shape[1])
 
     def _max_hypotheses(self, shape: Shape) -> int:
         source, steps = (*shape, 1)[:2]
@@ -258,7 +275,7 @@ class Seq2Seq(DecoderModel):
     def _budget(self, rows: Rows | None) -> Budget:
         tokens = 1 if rows is None else np.mean(rows.x.lengths + rows.y.lengths + 1)
         batch_size = int(np.clip(_TOKENS_PER_BATCH / tokens, 1, _BATCH_SIZE))
-        return Budget(batch_size, updates=8000, max_epochs=200, min_passes=1)
+        return Budget(batch_size, updates=8000, max_passes=200, min_passes=1)
 
 
 class _SamplingSchedule(keras.callbacks.Callback):

@@ -19,7 +19,7 @@ from kerakit.layers.value_network import ValueNetwork
 from kerakit.layers.value_policy import IMPOSSIBLE
 from kerakit.models.decoder_model import DecoderModel, Decoding
 from kerakit.training.budget import Budget
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultAdam
 from kerakit.worlds.grid_world import SPACE
 
 
@@ -31,7 +31,7 @@ class _Encoder(NamedTuple):
     dropout: float
     weight_decay: float | None
     updates: int
-    max_epochs: int
+    max_passes: int
     max_cells: int
     cells_per_call: int
 
@@ -43,7 +43,7 @@ _ENCODERS = {
         dropout=0.0,
         weight_decay=None,
         updates=2000,
-        max_epochs=500,
+        max_passes=500,
         max_cells=1024 * 1024,
         cells_per_call=2**18,
     ),
@@ -53,7 +53,7 @@ _ENCODERS = {
         dropout=0.05,
         weight_decay=0.1,
         updates=10_000,
-        max_epochs=300,
+        max_passes=300,
         max_cells=64 * 64,
         cells_per_call=2**15,
     ),
@@ -261,4 +261,4 @@ class Seq2SeqPlanner(DecoderModel):
         areas = [1] if rows is None else [math.prod(world.shape) for world in rows.x]
         batch_size = int(np.clip(_CELLS_PER_BATCH / np.mean(areas), 2, 64))
         defaults = _ENCODERS[self.encoder]
-        return Budget(batch_size, defaults.updates, defaults.max_epochs)
+        return Budget(batch_size, defaults.updates, defaults.max_passes)

@@ -20,7 +20,7 @@ from kerakit.metrics import TokenAccuracy
 from kerakit.models.token_model import TokenModel
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultMuon
 
 _STEPS_PER_BATCH = 400
 _STEPS_PER_CALL = 2**13
@@ -214,13 +214,15 @@ class SequenceTagger(TokenModel):
     def _default_metrics(self) -> list[keras.metrics.Metric]:
         return [TokenAccuracy(name="accuracy")]
 
-    def _default_optimizer(self) -> DefaultAdam:
-        return DefaultAdam(0.004, beta_2=0.98, weight_decay=0.1, global_clipnorm=1.0)
+    def _default_optimizer(self) -> DefaultMuon:
+        return DefaultMuon.for_recurrent_layers(0.006)
 
     def _budget(self, rows: Rows | None) -> Budget:
         steps = 1 if rows is None else max(rows.x.lengths.mean(), 1)
         batch_size = int(np.clip(_STEPS_PER_BATCH / steps, 4, 32))
-        return Budget(batch_size, updates=10_000, max_epochs=50, min_passes=1)
+        return Budget(
+            batch_size, updates=7000, max_passes=20, min_passes=1, min_updates=100
+        )
 
 
 def _max_rows(shape: Shape) -> int:

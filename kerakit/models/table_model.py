@@ -15,7 +15,7 @@ from kerakit.layers.one_hot_columns import OneHotColumns
 from kerakit.models.base import BaseModel
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultAdam
 
 _MAX_ROWS_PER_CALL = 4096
 _MAX_FEATURES_PER_CALL = 2**24
@@ -103,7 +103,7 @@ class TableModel(BaseModel):
 
     def _budget(self, rows: Rows | None) -> Budget:
         batch_size = 32 if rows is None else min(max(len(rows) // 100, 32), 512)
-        return Budget(batch_size, updates=4000, max_epochs=1000)
+        return Budget(batch_size, updates=4000, max_passes=1000)
 
     def _needs_loss_per_nat(self) -> bool:
         return False

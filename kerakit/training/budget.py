@@ -19,15 +19,17 @@ class Budget:
     Attributes:
         batch_size: The batch size that suits it, give or take a third.
         updates: The number of updates that it needs.
-        max_epochs: Keeps a few rows from being given all of those updates.
+        max_passes: Keeps a few rows from being given all of those updates.
         min_passes: The fewest times that a great many rows are gone through. If
             that is less than ten, an epoch is part of a pass.
+        min_updates: Overrules `max_passes` for a handful of rows.
     """
 
     batch_size: int
     updates: int
-    max_epochs: int
+    max_passes: int
     min_passes: int = _MIN_EPOCHS
+    min_updates: int = 0
 
     def pick_batch_size(self, row_count: int, whole: bool = False) -> int:
         """Prefers a size that leaves no short batch, which would be compiled apart.
@@ -54,14 +56,16 @@ class Budget:
         if epochs is not None:
             return epochs, steps
         count = steps or streams.count_batches(data)
-        passes = math.ceil(self.updates / count) if count else 0
-        epochs = max(min(passes, self.max_epochs), _MIN_EPOCHS)
+        passes = self.min_passes
+        if count:
+            wanted = min(math.ceil(self.updates / count), self.max_passes)
+            passes = max(passes, wanted, math.ceil(self.min_updates / count))
+        epochs = max(passes, _MIN_EPOCHS)
         if first >= epochs:
             raise ValueError(
                 f"`initial_epoch` must be below the default of {epochs} epochs; pass "
                 f"`epochs` too. Received: initial_epoch={first}"
             )
-        passes = max(passes, self.min_passes)
         if steps is None and isinstance(data, Batches) and passes < epochs:
             steps = math.ceil(passes * len(data) / epochs)
         return epochs, steps

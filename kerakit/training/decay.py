@@ -1,38 +1,20 @@
-"""The default optimizer, and the decay of its learning rate within each `fit`."""
+"""The decay of a default optimizer's learning rate within each `fit`."""
 
 import math
 from typing import Any
 
 import keras
-from keras import ops
 
-
-@keras.saving.register_keras_serializable(package="kerakit")
-class DefaultAdam(keras.optimizers.Adam):
-    """Adam, as a model makes it when the user brings no optimizer.
-
-    Its rate stays a plain number, so that stock callbacks can set it. A checkpoint
-    made during a decay holds the rate from before it, from which `fit` restarts.
-    """
-
-    undecayed_rate: float | None = None
-
-    def save_own_variables(self, store: Any) -> None:
-        rate = _rate_of(self)
-        self.learning_rate = self.undecayed_rate or rate
-        try:
-            super().save_own_variables(store)
-        finally:
-            self.learning_rate = rate
+from kerakit.training.optimizers import DefaultOptimizer
 
 
 class CosineDecay(keras.callbacks.Callback):
     """Lowers the rate over the epochs of one `fit`, until anything else sets it."""
 
-    def __init__(self, optimizer: DefaultAdam) -> None:
+    def __init__(self, optimizer: DefaultOptimizer) -> None:
         super().__init__()
         self.optimizer = optimizer
-        self._last_rate = optimizer.undecayed_rate = _rate_of(optimizer)
+        self._last_rate = optimizer.undecayed_rate = optimizer.current_rate()
 
     @staticmethod
     def applies(optimizer: Any, callbacks: list[keras.callbacks.Callback]) -> bool:
@@ -41,7 +23,7 @@ class CosineDecay(keras.callbacks.Callback):
             keras.callbacks.LearningRateScheduler,
             keras.callbacks.ReduceLROnPlateau,
         )
-        return isinstance(optimizer, DefaultAdam) and not any(
+        return isinstance(optimizer, DefaultOptimizer) and not any(
             isinstance(callback, setters) for callback in callbacks
         )
 
@@ -56,13 +38,9 @@ class CosineDecay(keras.callbacks.Callback):
 
     def _scale(self, factor: float) -> None:
         optimizer = self.optimizer
-        if not math.isclose(_rate_of(optimizer), self._last_rate, rel_tol=1e-6):
+        if not math.isclose(optimizer.current_rate(), self._last_rate, rel_tol=1e-6):
             optimizer.undecayed_rate = None
         if optimizer.undecayed_rate is not None:
             optimizer.learning_rate = self._last_rate = (
                 optimizer.undecayed_rate * factor
             )
-
-
-def _rate_of(optimizer: keras.optimizers.Optimizer) -> float:
-    return float(ops.convert_to_numpy(optimizer.learning_rate))

@@ -27,17 +27,18 @@ def group_rows(
     if grouping is Grouping.NONE or not codec.pads:
         return [(np.arange(len(sizes)), min(batch_size, len(sizes)))]
     lengths = sizes.max(axis=1)
-    limit = max(_LONG_RATIO * np.quantile(lengths, 0.5, method="lower"), _SHORT)
-    long_batch_size = max(int(batch_size * limit / lengths.max() / _LONG_RATIO), 1)
-    groups = []
-    for rows, size in (
-        (np.flatnonzero(lengths <= limit), batch_size),
-        (np.flatnonzero(lengths > limit), long_batch_size),
-    ):
-        if size := min(size, len(rows)):
-            by_size = grouping is Grouping.BY_SIZE
-            parts = _split(codec, sizes, rows, size) if by_size else [rows]
-            groups += [(part, size) for part in parts]
+    rest, groups, tokens_per_batch = np.arange(len(sizes)), [], 0
+    while len(rest):
+        median = np.quantile(lengths[rest], 0.5, method="lower")
+        limit = max(_LONG_RATIO * median, _SHORT)
+        rows, rest = rest[lengths[rest] <= limit], rest[lengths[rest] > limit]
+        # Long rows get batches no larger than the usual rows' might have been.
+        tokens_per_batch = tokens_per_batch or batch_size * limit
+        size = max(tokens_per_batch // lengths[rows].max(), 1)
+        size = int(min(size, batch_size, len(rows)))
+        by_size = grouping is Grouping.BY_SIZE
+        parts = _split(codec, sizes, rows, size) if by_size else [rows]
+        groups += [(part, size) for part in parts]
     return groups
 
 

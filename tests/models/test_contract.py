@@ -191,9 +191,9 @@ def test_bad_input_leaves_the_model_as_it_was(case, data, rows, arguments, messa
         pytest.skip("This model has no targets.")
     if data[1] is None and "validation_data" in arguments:
         message = "In `validation_data`"
-    if data[1] is None and rows == (1, 1):
-        arguments = {"validation_split": 0.9}  # One text is split by its tokens.
-        message = "one token on each side"
+    if case.name in ("tagger", "language-model") and rows == (1, 1):
+        arguments = {"validation_split": 0.9}  # One row is split by its steps.
+        message = "one step on each side"
     y = None if data[1] is None else data[1][: rows[1]]
     given = {"x": data[0][: rows[0]], "y": y} | arguments
     with pytest.raises((ValueError, TypeError), match=message):

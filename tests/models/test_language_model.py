@@ -66,12 +66,30 @@ def test_new_tokens_are_scored_but_need_extend_to_be_learned(names):
     assert np.isfinite(names.evaluate(["zoe"])).all()
     with pytest.raises(ValueError, match="'z' in row 0"):
         names.fit(["zoe"])
-    assert "z" in names.extend(["zoe"]).codec.outputs.tokens
+    bigger = names.extend(["zoe", "".join(map(chr, range(300, 800)))])
+    assert "z" in bigger.codec.outputs.tokens
+    np.testing.assert_allclose(bigger.log_prob(NAMES), names.log_prob(NAMES), atol=1e-4)
     with pytest.raises(ValueError, match="from `x` alone"):
         names.fit(["anna"], ["bert"])
 
 
-def test_validation_holds_out_the_tail_of_one_text():
+def test_the_length_limit_follows_later_training():
+    model = kk.LanguageModel(**TINY_RECURRENT)
+    model.adapt(["ab", "ba"])
+    model.fit(["ab" * 50, "a"], epochs=0, verbose=0)
+    assert model._default_max_lengths(model.encode(["a"])[0])[1] > 100
+
+
+def test_no_text_outside_allowed_is_given(endless, names):
+    with pytest.raises(ValueError, match="never ends"):
+        endless.predict(["a"], allowed=["b"])
+    assert names.generate(["b"], allowed=["ert"], prefix="er") == ["bert"]
+    assert names.generate(["b"], allowed=["ert"], prefix="eo") == [None]
+
+
+def test_validation_holds_out_the_tails_of_long_texts():
+    _, tails = TextCodec.split(TextCodec.read(["a" * 500, "b" * 9000]), 0.1, seed=0)
+    assert tails.x.texts.lengths.tolist() == [50, 900]
     kept, held_out = TextCodec.split(TextCodec.read([[*"abcdefghij"]]), 0.2, seed=0)
     assert (kept.x.texts.tolist(), held_out.x.texts.tolist()) == (
         [[*"abcdefgh"]],
@@ -85,7 +103,7 @@ def test_validation_holds_out_the_tail_of_one_text():
 def test_every_token_is_scored_once_after_the_one_before(lengths, stops, training):
     texts = [list(range(length)) for length in lengths]
     vocabulary = {"tokens": list(range(2700)), "is_text": False}
-    codec = TextCodec(vocabulary, longest=9 if stops else None)
+    codec = TextCodec(vocabulary, stops)
     pieces = codec.pieces(codec.read(texts), training)
     x, y = codec.encode(pieces, (codec.sizes(pieces).max(),))
     ids = [[token + 2 for token in text] for text in texts]

@@ -2,6 +2,7 @@ import itertools
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from cases import TINY_RECURRENT, reversal_data, to_numpy, words
 
@@ -126,6 +127,17 @@ def test_new_tokens_need_extend_which_keeps_what_was_learned(model):
     assert bigger.predict(words(8)) == model.predict(words(8))
     bigger.fit(x, y, epochs=150, verbose=0)
     assert bigger.predict(x) == y
+
+
+def test_a_column_of_strings_is_read_as_those_strings(model):
+    table = pd.DataFrame({"word": ["ab", "abc"]})
+    for x in (table, table.to_numpy(), table["word"]):
+        assert model.predict(x) == [["BB", "AA"], ["CC", "BB", "AA"]]
+
+
+def test_additive_attention_refuses_rows_that_would_not_fit_in_memory():
+    with pytest.raises(ValueError, match=r"multiplicative.*1,001 in row 0"):
+        kk.Seq2Seq(attention="additive").fit(["a" * 1001], ["b"])
 
 
 def test_a_string_is_refused_where_the_tokens_are_words():

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from cases import TINY_RECURRENT
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 import kerakit as kk
 from kerakit.data import spans
+from kerakit.data.tag_codec import TagCodec
 
 SMALL = {"units": 16, "num_layers": 1, "dropout": 0, "seed": 0}
 BIO = ["B-X", "B-Y", "I-X", "I-Y", "O"]
@@ -67,6 +69,31 @@ def test_frames_with_a_large_offset_learn_from_the_steps_that_have_weight():
         tagger.predict(np.ones((1, 4, 3)))
 
 
+def test_frames_in_tables_are_matched_by_name():
+    table = pd.DataFrame({"a": [1, 3], "b": [100, 300]})
+    tagger = kk.SequenceTagger(**TINY_RECURRENT)
+    tagger.adapt([table, table[["b", "a"]]], ["xy", "xy"])
+    for rows in ([table[["b", "a"]]], [[[1, 100], [3, 300]]]):
+        assert tagger.encode(rows)["frames"][0, :2].tolist() == [[-1, -1], [1, 1]]
+    with pytest.raises(ValueError, match="no 'b' in row 1"):
+        tagger.predict([table, table[["a"]]])
+
+
+def test_one_long_row_is_split_at_its_tail_and_trained_on_in_pieces():
+    steps = list(range(1500))
+    rows = TagCodec.weigh(TagCodec.read([steps], [steps]), [steps])
+    kept, held_out = TagCodec.split(rows, 0.2, seed=0)
+    assert held_out.x.tolist() == held_out.y.tolist() == [steps[1200:]]
+    pieces = TagCodec.learn(kept).pieces(kept, training=True)
+    thirds = [steps[start : start + 400] for start in (0, 400, 800)]
+    assert pieces.x.tolist() == pieces.y.tolist() == thirds
+    assert pieces.weights.flat().ravel().tolist() == steps[:1200]
+
+
+def test_a_kind_with_no_b_tag_may_start_with_its_i():
+    assert spans.may_follow(["B-P", "I-L", "I-P", "O"])[-1].tolist() == [1, 1, 0, 1]
+
+
 def test_class_weights_multiply_each_steps_weight():
     tagger = kk.SequenceTagger(**TINY_RECURRENT)
     rows = tagger._read_examples(["ab", "c"], ["xy", "y"], [2, 3])
@@ -82,11 +109,12 @@ def test_class_weights_multiply_each_steps_weight():
         (["a", "ab"], ["x", "xy"], [[1], [1, -1]], r"-1\.\] in row 1"),
         ([[[0.5]], [[np.nan]]], ["x", "y"], None, "nan in row 1"),
         ([[[0.5]], [[1, 2]]], ["x", "y"], None, "then 2 in row 1"),
+        ([["a"], [np.nan]], ["x", "y"], None, "nan in row 1"),
         ([""], [""], None, "only empty rows"),
     ],
 )
 def test_bad_rows_are_named(x, y, weights, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         kk.SequenceTagger().fit(x, y, sample_weight=weights)
 
 

@@ -79,6 +79,12 @@ def test_one_long_row_pads_no_other():
     assert shapes == [(10, 5)] * 99 + [(9, 5), (1, 5000)]
 
 
+def test_the_longest_row_does_not_pad_those_that_are_only_long():
+    batches = make([5] * 60 + [140] * 18 + [5000], 10, seed=None)
+    shapes = {batches[index][0]["number"].shape for index in range(len(batches))}
+    assert shapes == {(10, 5), (9, 140), (1, 5000)}
+
+
 @given(lengths, st.none() | st.integers(1, 30))
 def test_chunks_hold_every_row_once_in_a_few_sizes(lengths, batch_size):
     seen = []
@@ -94,13 +100,13 @@ def test_chunks_hold_every_row_once_in_a_few_sizes(lengths, batch_size):
 
 
 def test_the_default_budget():
-    budget = Budget(batch_size=64, updates=1000, max_epochs=200)
+    budget = Budget(batch_size=64, updates=1000, max_passes=200)
     assert [budget.pick_batch_size(n) for n in (1, 90, 5000, 4999)] == [1, 90, 50, 64]
     epochs = [budget.settle(object(), None, n, 0)[0] for n in (1, 30, 9000, None)]
     assert epochs == [200, 34, 10, 10]
 
 
 def test_a_great_many_rows_are_gone_through_in_ten_parts():
-    budget = Budget(batch_size=1, updates=30, max_epochs=200, min_passes=1)
+    budget = Budget(batch_size=1, updates=30, max_passes=200, min_passes=1)
     assert budget.settle(make([1] * 100, 1), None, None, 0) == (10, 10)
     assert budget.settle(make([1] * 100, 1), 3, None, 0) == (3, None)
