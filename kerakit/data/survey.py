@@ -21,6 +21,8 @@ _STEPS_PER_CYCLE = 8
 _STRAY_SIZE, _STRAY_ROUNDS = 5, 2
 # If the errors are under this share of the variance, strays may be the tip of a peak.
 _SLIGHT = 0.4
+# There is detail if neighbours leave less than this share of the kernel's noise.
+_DETAIL_SHARE, _FINER = 0.7, 6
 _TINY = 1e-30
 
 
@@ -86,6 +88,24 @@ def survey(x: np.ndarray, y: np.ndarray, limit: int) -> tuple[list[Wave], Smooth
             x, y = (np.delete(part, smoothness.strays, axis=0) for part in (x, y))
             waves, smoothness = find_waves(x, y, limit)
     return waves, smoothness
+
+
+def detail_scale(x: np.ndarray, y: np.ndarray, smoothness: Smoothness) -> float | None:
+    """Returns the length scale of any detail that the kernel's few rows took for noise.
+
+    It shows in nearest neighbours, whose targets agree better than noise allows.
+    """
+    if len(x) < 4 * KERNEL_ROWS:
+        return None
+    x, probes = x.astype(float), 2 * KERNEL_ROWS
+    norms = np.square(x).sum(axis=1)
+    squares = norms[:probes, None] + norms - 2 * x[:probes] @ x.T
+    squares[squares < 1e-9] = np.inf  # A row that is there twice shows nothing.
+    noise = np.square(y[:probes] - y[squares.argmin(axis=1)]).mean() / 2
+    spacing = np.sqrt(np.median(squares.min(axis=1)))
+    scale = max(smoothness.length_scale / _FINER, spacing * _FINER)
+    is_real = noise < _DETAIL_SHARE * smoothness.noise_variance
+    return scale if is_real and scale < smoothness.length_scale else None
 
 
 def find_waves(

@@ -14,6 +14,7 @@ from kerakit.losses import normal_log_probs
 from kerakit.models.bayesian_model import BayesianModel
 from kerakit.models.regressor import Regressor
 from kerakit.predictive import Predictive
+from kerakit.training.optimizers import DefaultMuon
 
 # In standard deviations of the targets. Clean data would drive the noise to 0.
 _LEAST_NOISE = 1e-3
@@ -145,6 +146,9 @@ class BayesianRegressor(BayesianModel, Regressor):
     def _as_functions(self, outputs: np.ndarray) -> np.ndarray:
         draws = outputs[..., : len(self.codec.targets)].transpose(1, 0, 2)
         return np.stack([self.codec.targets.restore(draw) for draw in draws])
+
+    def _default_optimizer(self) -> DefaultMuon:
+        return DefaultMuon(0.01, exclude_layers=["fourier"])
 
     def _values_per_draw(self) -> int:
         return 2 * len(self.codec.targets)

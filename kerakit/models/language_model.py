@@ -221,7 +221,7 @@ class LanguageModel(DecoderModel):
         return [Perplexity()]
 
     def _default_optimizer(self) -> DefaultMuon:
-        return DefaultMuon.for_recurrent_layers(0.012)
+        return DefaultMuon(0.012, decay=0.1, adam_beta_2=0.98, global_clipnorm=1.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
         batch_size = 64

@@ -74,16 +74,22 @@ class Regressor(TableModel):
             # A Gaussian's log density is the squared error over twice the variance.
             self._set_loss_per_nat(2 * noise / y.shape[1])
         if self.waves:
-            self._tune_waves(x.var(axis=0), found, smoothness.length_scale)
+            detail = survey.detail_scale(x, y, smoothness)
+            scale, height = (detail, 2.0) if detail else (smoothness.length_scale, 0.5)
+            self._tune_waves(x.var(axis=0), found, scale, height)
 
     def _tune_waves(
-        self, variances: np.ndarray, found: list[survey.Wave], length_scale: float
+        self,
+        variances: np.ndarray,
+        found: list[survey.Wave],
+        length_scale: float,
+        height: float,
     ) -> None:
         # Random frequencies on this scale make up the kernel that suited the data.
         frequencies = self.fourier.get_frequencies() / length_scale
         frequencies[variances == 0] = 0
         # They mix the columns, so the more columns there are, the less they help.
-        amplitudes = np.full(self.waves, 0.5 / max(variances.sum(), 1))
+        amplitudes = np.full(self.waves, height / max(variances.sum(), 1))
         for index, wave in enumerate(found):
             frequencies[:, index] = 0
             frequencies[wave.feature, index], amplitudes[index] = wave.frequency, 1

@@ -61,7 +61,7 @@ class SequenceTagger(TokenModel):
     def __init__(
         self,
         units: int = 256,
-        num_layers: int = 1,
+        num_layers: int = 2,
         embedding_units: int | None = 64,
         spelling_units: int = 128,
         cell: str = "lstm",
@@ -215,7 +215,7 @@ class SequenceTagger(TokenModel):
         return [TokenAccuracy(name="accuracy")]
 
     def _default_optimizer(self) -> DefaultMuon:
-        return DefaultMuon.for_recurrent_layers(0.006)
+        return DefaultMuon(0.006, decay=0.1, adam_beta_2=0.98, global_clipnorm=1.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
         steps = 1 if rows is None else max(rows.x.lengths.mean(), 1)

@@ -15,7 +15,7 @@ from kerakit.layers.one_hot_columns import OneHotColumns
 from kerakit.models.base import BaseModel
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
-from kerakit.training.optimizers import DefaultAdam
+from kerakit.training.optimizers import DefaultAdam, DefaultOptimizer
 
 _MAX_ROWS_PER_CALL = 4096
 _MAX_FEATURES_PER_CALL = 2**24
@@ -98,7 +98,7 @@ class TableModel(BaseModel):
         """Returns each row's squared error or cross-entropy, given encoded targets."""
         raise NotImplementedError
 
-    def _default_optimizer(self) -> DefaultAdam:
+    def _default_optimizer(self) -> DefaultOptimizer:
         return DefaultAdam(0.01)
 
     def _budget(self, rows: Rows | None) -> Budget:

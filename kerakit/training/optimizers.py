@@ -1,9 +1,13 @@
 """The optimizers that a model makes when the user brings none."""
 
-from typing import Any, Self
+import math
+from typing import Any
 
 import keras
 from keras import ops
+
+# A narrower kernel has too few directions to gain by evening them out.
+_NARROWEST = 8
 
 
 class DefaultOptimizer(keras.optimizers.Optimizer):
@@ -35,29 +39,33 @@ class DefaultAdam(DefaultOptimizer, keras.optimizers.Adam):
 
 @keras.saving.register_keras_serializable(package="kerakit")
 class DefaultMuon(DefaultOptimizer, keras.optimizers.Muon):
-    """It takes a tagger or a language model to a loss in half of Adam's updates."""
+    """Muon, made quick for a CPU. It also takes an ensemble's stacked kernels."""
 
-    @classmethod
-    def for_recurrent_layers(cls, learning_rate: float) -> Self:
-        """Returns one with the settings that suit them."""
-        return cls(
-            learning_rate,
-            adam_beta_2=0.98,
-            adam_weight_decay=0.1,
-            weight_decay=0.1,
-            global_clipnorm=1.0,
-            momentum=0.9,
-            ns_steps=3,
-        )
+    def __init__(
+        self, learning_rate: float, decay: float | None = None, **kwargs: Any
+    ) -> None:
+        defaults = {"weight_decay": decay, "adam_weight_decay": decay}
+        defaults |= {"momentum": 0.9, "ns_steps": 3}
+        super().__init__(learning_rate, **defaults | kwargs)
+
+    def build(self, var_list: list[keras.Variable]) -> None:
+        super().build(var_list)
+        for index, variable in enumerate(var_list):
+            is_stack = variable.ndim == 3 and variable.name == "kernel"
+            if is_stack and min(variable.shape[1:]) >= _NARROWEST:
+                self.adam_velocities[index] = None  # Muon then takes it for a matrix.
+
+    def lr_adjust(self, x: Any) -> Any:
+        return x * (self.rms_rate * math.sqrt(max(x.shape[-2:])))
 
     def zeropower_via_newtonschulz5(self, x: Any, steps: int) -> Any:
         """Keras's iteration, run on the small square `x @ x.T` rather than on `x`."""
-        is_tall = x.shape[0] > x.shape[1]
-        wide = ops.transpose(x) if is_tall else x
-        gram = ops.matmul(wide, ops.transpose(wide))
+        is_tall = x.shape[-2] > x.shape[-1]
+        wide = ops.swapaxes(x, -1, -2) if is_tall else x
+        gram = ops.matmul(wide, ops.swapaxes(wide, -1, -2))
         # A closer bound on the top singular value than Keras's, so fewer steps do.
-        bound = ops.sqrt(ops.sum(gram * gram)) + 1e-20
-        gram, identity = gram / bound, ops.eye(gram.shape[0], dtype=gram.dtype)
+        bound = ops.sqrt(ops.sum(gram * gram, axis=(-2, -1), keepdims=True)) + 1e-20
+        gram, identity = gram / bound, ops.eye(gram.shape[-1], dtype=gram.dtype)
         total = None
         for step in range(steps):
             factor = self.muon_a * identity + self.muon_b * gram
@@ -66,4 +74,4 @@ class DefaultMuon(DefaultOptimizer, keras.optimizers.Muon):
             if step < steps - 1:
                 gram = ops.matmul(ops.matmul(factor, gram), factor)
         wide = ops.matmul(total / ops.sqrt(bound), wide)
-        return ops.transpose(wide) if is_tall else wide
+        return ops.swapaxes(wide, -1, -2) if is_tall else wide
