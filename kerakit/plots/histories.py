@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kerakit.arguments import check_integer
 from kerakit.plots.style import COLOURS, add_legend, axes_or_new, shortened
 
 if TYPE_CHECKING:
@@ -15,7 +16,12 @@ _LEAST_RATIO_FOR_LOGARITHM = 100
 _MOST_MARKED_POINTS = 20
 
 
-def history(logs: Any, ax: "Axes | None" = None, name: str = "loss") -> "Axes":
+def history(
+    logs: Any,
+    ax: "Axes | None" = None,
+    name: str = "loss",
+    validation_freq: int | None = None,
+) -> "Axes":
     """Draws a loss or a metric in training and in validation, with its last values.
 
     The scale is logarithmic if the values are positive and span a factor of 100.
@@ -25,6 +31,8 @@ def history(logs: Any, ax: "Axes | None" = None, name: str = "loss") -> "Axes":
             name may have `{epoch: value}`, with epochs counted from 1.
         ax: Where to draw. By default, a new pyplot figure.
         name: What to draw, without `val_`.
+        validation_freq: As given to `fit`, which does not record it. It is needed only
+            where the number of validation values leaves their epochs in doubt.
 
     Example:
 
@@ -35,18 +43,22 @@ def history(logs: Any, ax: "Axes | None" = None, name: str = "loss") -> "Axes":
     """
     from matplotlib import ticker
 
+    first_epoch = 1 + min(getattr(logs, "epoch", None) or [0])
     logs = getattr(logs, "history", logs)
     keys = {"training": name, "validation": f"val_{name}"}
     if not any(key in logs for key in keys.values()):
         raise ValueError(f"`name` must be one of {list(logs)}. Received: name={name!r}")
     ax = axes_or_new(ax)
     epoch_count = max(len(logs.get(key, ())) for key in keys.values())
+    every_epoch = first_epoch + np.arange(epoch_count)
     lines, drawn = [], [np.zeros(0)]
     for (label, key), colour, style in zip(
         keys.items(), COLOURS, ("-", "--"), strict=False
     ):
         if len(logs.get(key, ())):
-            epochs, values = _thinned(*_by_epoch(logs[key], epoch_count))
+            epochs, values = _thinned(
+                *_by_epoch(logs[key], every_epoch, validation_freq)
+            )
             lines += ax.plot(
                 epochs,
                 values,
@@ -77,12 +89,26 @@ def history(logs: Any, ax: "Axes | None" = None, name: str = "loss") -> "Axes":
     return ax
 
 
-def _by_epoch(series: Any, epoch_count: int) -> tuple[np.ndarray, np.ndarray]:
+def _by_epoch(
+    series: Any, epochs: np.ndarray, frequency: int | None
+) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(series, Mapping):
         return np.array(list(series)), np.array(list(series.values()), float)
-    # Under `validation_freq`, a history has fewer validation values than epochs.
-    stride = epoch_count // len(series)
-    return stride * np.arange(1, len(series) + 1), np.asarray(series, float)
+    if len(series) < len(epochs):
+        if frequency is None:
+            strides = np.arange(1, epochs[-1] + 1)
+        else:
+            strides = np.array([check_integer("validation_freq", frequency)])
+        counts = epochs[-1] // strides - (epochs[0] - 1) // strides
+        strides = strides[counts == len(series)]
+        if len(strides) != 1:
+            raise ValueError(
+                f"To place {len(series)} validation values among {len(epochs)} epochs, "
+                "pass the `validation_freq` that `fit` had. "
+                f"Received: validation_freq={frequency}"
+            )
+        epochs = epochs[epochs % strides[0] == 0]
+    return epochs, np.asarray(series, float)
 
 
 def _thinned(epochs: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,6 +108,17 @@ def test_a_history_places_sparse_validation_at_its_epochs(ax):
     assert ax.get_yscale() == "log"
     with pytest.raises(ValueError, match="Received: name='loss'"):
         kk.plots.history({"mae": [1]}, ax)
+
+
+def test_a_history_does_not_guess_its_epochs(ax):
+    resumed = keras.callbacks.History()
+    resumed.epoch = list(range(4, 14))
+    resumed.history = {"loss": [1] * 10, "val_loss": [2, 3]}
+    with pytest.raises(ValueError, match="Received: validation_freq=None"):
+        kk.plots.history(resumed, ax)
+    *_, training, validation = kk.plots.history(resumed, ax, validation_freq=4).lines
+    assert training.get_xdata().tolist() == list(range(5, 15))
+    assert validation.get_xdata().tolist() == [8, 12]
 
 
 def test_a_long_history_is_thinned_without_losing_a_spike(ax):
