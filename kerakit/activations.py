@@ -69,9 +69,15 @@ def activations(
             return _record(model, arrays, chosen)
     if unjoined:
         raise ValueError(
-            f"The number or the shape of the outputs of {unjoined[0]!r} depends on the "
-            "batch, so they cannot be joined. Leave it out of `layers`, or leave out "
-            f"`batch_size`. Received: batch_size={batch_size}"
+            f"The outputs of {unjoined[0]!r} depend on the batch, so they cannot be "
+            "joined. Leave it out of `layers`, or leave out `batch_size`. "
+            f"Received: batch_size={batch_size}"
+        )
+    if layers is not None and not found:
+        raise ValueError(
+            "`layers` must hold a layer that the model calls, outside any loop. For "
+            "one within an RNN or a `TimeDistributed`, name that. "
+            f"Received: layers={layers!r}"
         )
     return found
 
@@ -166,8 +172,8 @@ def _join(parts: list[Any], other: np.ndarray | None) -> np.ndarray | None:
     if any(part is None for part in parts):
         return None
     shapes = {each.shape for each in (*parts, other) if each is not None}
-    if len(shapes) == 1:
-        return parts[0]
+    if len(shapes) == 1:  # It has no rows, but may be a summary of them.
+        return parts[0] if all(np.array_equal(p, parts[0]) for p in parts) else None
     if len(set(map(len, shapes))) > 1:
         return None
     axes = np.flatnonzero(np.ptp(list(shapes), axis=0))

@@ -49,6 +49,11 @@ def count_rows(data: Any, argument: str) -> int:
             f"`{argument}` must be an array, a list or a DataFrame; from a stream, "
             f"take a batch. Received: {argument} of type {type(data).__name__}"
         )
+    if hasattr(data, "toarray"):
+        raise TypeError(
+            f"`{argument}` must be dense; pass some rows, as `{argument}[:1000]"
+            f".toarray()`. Received: {argument} of type {type(data).__name__}"
+        )
     if not len(data):
         raise ValueError(f"`{argument}` must have at least one row. Received: no rows")
     return len(data)
@@ -99,7 +104,8 @@ def as_arrays(data: Any) -> Any:
 def model_inputs(model: keras.Model, x: Any, y: Any = None) -> Any:
     """Returns what `model(...)` takes, given what its `predict` takes."""
     if takes_raw_data(model):
-        x = model.encode(x) if y is None else model.encode(x, y)[0]
+        # A language model makes its own targets, so it gives a pair without `y` too.
+        x = keras.utils.unpack_x_y_sample_weight(model.encode(x, y))[0]
     count_rows(x, "x")
     return as_arrays(x)
 
@@ -146,6 +152,14 @@ def run(model: keras.Model, batches: list[Any]) -> Any:
     return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
 
 
+def output_names(model: keras.Model, outputs: Any) -> list[Any]:
+    """Returns the keys, names or numbers of `outputs`, as they are flattened."""
+    if isinstance(outputs, Mapping):
+        return [keys[0] for keys, _ in keras.tree.flatten_with_path(outputs)]
+    count, names = len(keras.tree.flatten(outputs)), getattr(model, "output_names", ())
+    return list(names if len(names) == count else range(count))
+
+
 def to_numpy(tensors: Any) -> Any:
     """Converts a tensor, or a structure of them."""
     return keras.tree.map_structure(ops.convert_to_numpy, tensors)
@@ -166,14 +180,14 @@ def undisturbed(model: keras.Model) -> Iterator[None]:
     """Afterwards puts back whatever calling a model can change, and training reads.
 
     That is its seeds, moving averages and RNN states, and the global generators
-    from which the rows are shuffled.
+    that shuffle the rows and serve random operations that have no seed.
     """
     small = [
         v for v in model.non_trainable_variables if math.prod(v.shape) <= _LARGEST_STATE
     ]
     state = [
         (variable, np.array(variable.numpy()))
-        for variable in (*small, *_rnn_states(model))
+        for variable in (*small, *_rnn_states(model), _global_seed())
     ]
     weight_count = len(model.weights)
     python_state, numpy_state = random.getstate(), np.random.get_state()
@@ -192,6 +206,23 @@ def undisturbed(model: keras.Model) -> Iterator[None]:
         np.random.set_state(numpy_state)
         if torch:
             torch.set_rng_state(torch_state)
+
+
+class _UpdateFinder(keras.StatelessScope):
+    """Notes which variable is assigned to, and leaves it as it is."""
+
+    def add_update(self, update: tuple[keras.Variable, Any]) -> None:
+        self.variable = update[0]
+
+
+def _global_seed() -> keras.Variable:
+    """Returns the state of `keras.random` without a seed. It has no public name."""
+    python_state = random.getstate()  # On first use, Keras seeds it from this.
+    finder = _UpdateFinder()
+    with finder:
+        keras.random.uniform(())
+    random.setstate(python_state)
+    return finder.variable
 
 
 def _is_array(data: Any) -> bool:

@@ -114,6 +114,14 @@ def test_outputs_that_pair_the_rows_need_one_batch():
     assert pairs.shape == (300, 300)
 
 
+def test_a_summary_of_the_rows_covers_them_all():
+    model = keras.Sequential(
+        [keras.Input((1,)), layers.Lambda(lambda x: ops.max(x, 0))]
+    )
+    (most,) = kk.activations(model, np.arange(300.0)[:, None]).values()
+    assert most == 299
+
+
 def test_layers_are_chosen_by_path_name_class_or_themselves():
     model = built(Tangle())
 
@@ -124,6 +132,8 @@ def test_layers_are_chosen_by_path_name_class_or_themselves():
     assert names([model.shared, Block]) == ["shared", "shared#2", "block:sum"]
     with pytest.raises(ValueError, match=r"'block/named'.*Received: 'nmaed'"):
         names("nmaed")
+    with pytest.raises(ValueError, match=r"within an RNN.*Received: layers='cell'"):
+        names("cell")
 
 
 def test_an_error_leaves_no_hook_behind():
@@ -190,3 +200,13 @@ def test_a_sequence_model_takes_its_targets_too():
     *_, last = kk.activations(model, x, y=y).values()
     np.testing.assert_allclose(last, to_numpy(model(model.encode(x, y)[0])), atol=1e-5)
     drive(kk.callbacks.SanityCheck(x, y), model, epochs=1)
+
+
+def test_a_language_model_takes_texts_alone():
+    model = kk.LanguageModel(units=4)
+    model.adapt(["abcab"])
+    *_, last = kk.activations(model, ["abc"]).values()
+    np.testing.assert_allclose(
+        last, to_numpy(model(model.encode(["abc"])[0])), atol=1e-5
+    )
+    drive(kk.callbacks.SanityCheck(["abcab"]), model, epochs=1)

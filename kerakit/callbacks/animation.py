@@ -41,7 +41,9 @@ class Animation(Destination):
         if earlier is not None and earlier.epoch != frame.epoch:
             self._keep(earlier)
         self._still_seconds = 0.0
-        if perf_counter() >= self._next_still:
+        # What a frame costs is learned from a still, and changes with its panels.
+        has_grown = earlier is not None and len(frame.axes) > len(earlier.axes)
+        if has_grown or perf_counter() >= self._next_still:
             self._write_still(frame)
 
     def seconds_to_finish(self) -> float:

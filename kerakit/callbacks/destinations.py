@@ -22,7 +22,7 @@ class Destination:
         """Is called after the last frame."""
 
     def seconds_to_finish(self) -> float:
-        """Returns what two more frames and `close` would add to twice the last frame."""
+        """Returns the cost of two more frames and `close`, less twice the last's."""
         return 0.0
 
 

@@ -8,8 +8,8 @@ from kerakit import plots, probing
 from kerakit.arguments import check_integer
 from kerakit.callbacks.frame import Panel
 from kerakit.callbacks.plot import FilePath, Plot
+from kerakit.callbacks.predicted_means import predicted_means
 from kerakit.function_draws import sample_functions
-from kerakit.losses import GaussianNLL
 from kerakit.plots.uncertainty import one_column
 
 if TYPE_CHECKING:
@@ -63,11 +63,6 @@ class PosteriorPlot(Plot):
     def _draw(self, ax: "Axes") -> None:
         # With one seed, each curve can be followed from picture to picture.
         draws = sample_functions(self.model, self._grid, self.count, seed=0)
-        loss = self.model.loss
-        if (
-            isinstance(loss, GaussianNLL)
-            and loss.scale is None
-            and draws.shape[2:] == (2,)
-        ):
-            draws = draws[..., 0]
+        if draws.shape[2:] == (2,):
+            draws = predicted_means(self.model, draws)
         plots.functions(self._grid, draws, ax, self.data)

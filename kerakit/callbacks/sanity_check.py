@@ -68,7 +68,7 @@ class SanityCheck(keras.callbacks.Callback):
         y = None if probing.takes_raw_data(model) else self.y
         count = probing.count_examples(x, y)
         size = probing.required_batch_size(model) or min(count, _ROWS)
-        rows = np.resize(probing.choose_rows(count, size), size)
+        rows = np.resize(_telling_rows(y, probing.choose_rows(count, size)), size)
         batch = probing.take_rows(x, rows)
         probing.ensure_built(model, batch)
         for name, array in _named("x", x):
@@ -84,8 +84,8 @@ class SanityCheck(keras.callbacks.Callback):
             for method in ("train_step", "compute_loss")
         )
         with keras.StatelessScope():  # In training, a call may change any weight.
-            outputs = probing.to_numpy(model(batch, training=is_plain))
-        if not all(map(_is_finite, keras.tree.flatten(outputs))):
+            outputs = model(batch, training=is_plain)
+        if not all(map(_is_finite, keras.tree.flatten(probing.to_numpy(outputs)))):
             yield (
                 "The outputs are not finite before training. Scale the inputs, or find "
                 "the first such layer with `kerakit.activations`. "
@@ -94,18 +94,15 @@ class SanityCheck(keras.callbacks.Callback):
         elif is_plain and y is not None:
             yield from self._loss_faults(batch, rows, outputs)
 
-    def _loss_faults(self, batch: Any, rows: np.ndarray, outputs: Any) -> Iterator[str]:
-        model, flat = self.model, keras.tree.flatten(outputs)
-        names: list[Any] = list(range(len(flat)))
-        if isinstance(outputs, Mapping):
-            names = sorted(outputs)  # As they are flattened.
-        elif len(getattr(model, "output_names", ())) == len(flat):
-            names = list(model.output_names)
-        if len(names) != len(flat):
-            return
-        for name, output, loss, targets, activation in zip(
+    def _loss_faults(self, batch: Any, rows: np.ndarray, tensors: Any) -> Iterator[str]:
+        model, flat = self.model, keras.tree.flatten(probing.to_numpy(tensors))
+        names = probing.output_names(model, tensors)
+        if len(set(names)) != len(flat):
+            return  # They are nested.
+        for name, output, tensor, loss, targets, activation in zip(
             names,
             flat,
+            keras.tree.flatten(tensors),
             _for_each(names, model.loss),
             _for_each(names, probing.as_arrays(self.y)),
             last_activations(model, batch, {output.size for output in flat}),
@@ -120,7 +117,7 @@ class SanityCheck(keras.callbacks.Callback):
             targets = targets.astype(np.result_type(targets, np.float32), copy=False)
             head = Head(
                 keras.losses.get(loss),
-                targets,
+                _without_padding(targets, rows, tensor),
                 rows,
                 output.astype("float32"),
                 activation,
@@ -139,6 +136,36 @@ class SanityCheck(keras.callbacks.Callback):
         if head.kind is None and (value is None or math.isfinite(value)):
             return None
         return _not_finite("y", head.targets, place, self.y)
+
+
+class _Ones(keras.losses.Loss):
+    """Reveals an output's mask: it has no public name, but every loss applies it."""
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        return keras.ops.ones(y_pred.shape[:-1])
+
+
+def _telling_rows(y: Any, sample: np.ndarray) -> np.ndarray:
+    """Puts first the rows with the extreme targets, which may prove to be padding."""
+    extremes = [
+        np.unravel_index(find(array), array.shape)[0]
+        for array in ([] if y is None else keras.tree.flatten(probing.as_arrays(y)))
+        if array.dtype.kind in "iuf" and array.size
+        for find in (np.argmin, np.argmax)
+    ]
+    return np.array(list(dict.fromkeys([*extremes, *sample])))
+
+
+def _without_padding(targets: np.ndarray, rows: np.ndarray, output: Any) -> np.ndarray:
+    """Replaces the values that occur only where the output's mask hides them."""
+    steps = tuple(output.shape[:-1])
+    if len(steps) < 2 or targets.shape[1 : len(steps)] != steps[1:]:
+        return targets
+    is_real = probing.to_numpy(_Ones(reduction=None)(output, output)) != 0
+    real, hidden = targets[rows][is_real], targets[rows][~is_real]
+    if not (real.size and hidden.size):
+        return targets
+    return np.where(np.isin(targets, np.setdiff1d(hidden, real)), real.flat[0], targets)
 
 
 def _is_one_loss(loss: Any) -> bool:

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from keras import layers
 from matplotlib import pyplot
 from PIL import Image, ImageSequence
+from scipy import sparse
 
 import kerakit as kk
 from kerakit.callbacks import CurvePlot, LossPlot, Plot, SanityCheck, animation, pace
@@ -58,6 +59,20 @@ def test_the_weights_are_the_same_whatever_a_plot_does(tmp_path):
     assert_same_weights(train(), train(plot, SanityCheck(X, Y)), tolerance=0)
     assert Image.open(tmp_path / "all.png").width > 1500
     assert (pyplot.get_fignums(), matplotlib.get_backend()) == ([], backend)
+
+
+@pytest.mark.brief
+def test_random_operations_with_no_seed_are_left_where_they_were(tmp_path, model):
+    def noise_after(draw):
+        keras.utils.set_random_seed(0)
+        drive([Plot(draw, tmp_path / "a.svg")] if draw else [], model, epochs=1)
+        return float(keras.random.normal(()))
+
+    def meddle(model, ax):
+        keras.random.normal((2,))
+        blank(model, ax)
+
+    assert noise_after(meddle) == noise_after(None)
 
 
 def test_the_fast_path_stays_on():
@@ -134,6 +149,7 @@ def test_a_first_error_is_raised_unless_the_model_has_no_weights_yet(tmp_path, m
         (lambda: LossPlot(metrics="mae"), "metrics of type str"),
         (lambda: CurvePlot(X, Y[:3]), r"len\(x\)=24, len\(y\)=3"),
         (lambda: CurvePlot(iter(X), Y), "x of type iterator"),
+        (lambda: CurvePlot(sparse.csr_matrix(X), Y), "x of type csr_matrix"),
         (lambda: CurvePlot(X, None), "y of type NoneType"),
         (lambda: drive(Plot([]), keras.Sequential(), 1), "0 panels"),
         (lambda: drive(Plot(blank, None), keras.Sequential(), 1), "filepath=None"),

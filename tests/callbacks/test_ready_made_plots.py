@@ -80,6 +80,28 @@ def test_with_several_inputs_the_targets_are_drawn_against_the_predictions():
     assert ax.lines[0].get_xydata().tolist() == [[6, 5], [14, 15]]
 
 
+@pytest.mark.parametrize("form", ["dicts", "lists", "named outputs"])
+def test_each_of_several_outputs_is_drawn_against_its_own_target(form):
+    x, inputs = np.array([[1.0, 2], [3, 4]]), keras.Input((2,))
+    z, a = layers.Identity(name="z")(inputs[:, :1]), layers.Identity(name="a")(inputs)
+    outputs, y = {
+        "dicts": ({"z": z, "a": a}, {"z": x[:, 0], "a": x}),
+        "lists": ([z, a], [x[:, :1], x]),
+        "named outputs": ([z, a], {"a": x, "z": x[:, 0]}),
+    }[form]
+    _, residuals = first_axes(CurvePlot(x, y), keras.Model(inputs, outputs))
+    assert [list(line.get_ydata()) for line in residuals.lines[1:]] == [[0, 0]] * 3
+
+
+def test_a_curve_needs_one_output_for_each_target_beside_any_scales():
+    x, model = np.array([[1.0, 2], [3, 4]]), keras.Sequential([layers.Identity()])
+    with pytest.raises(ValueError, match="Received: 2 outputs for 1 targets"):
+        first_axes(CurvePlot(x, [5, 6]), model)
+    model.compile("adam", kk.losses.GaussianNLL())
+    ax, _ = first_axes(CurvePlot(x, [5, 6]), model)
+    assert ax.lines[0].get_xydata().tolist() == [[1, 5], [3, 6]]
+
+
 def test_our_own_models_are_given_raw_data():
     x, y = labelled_data(20)
     model = kk.AttentionRegressor((4,))

@@ -72,11 +72,17 @@ def stateful():
     return [keras.Input(batch_shape=(8, 4, 3)), rnn, Dense(1)]
 
 
+def per_token(mask_zero):
+    return [layers.Embedding(4, 2, mask_zero=mask_zero), Dense(1, "sigmoid")]
+
+
 def case(model, loss, y, x=X, says=None):
     return model, loss, x, y, says
 
 
 HEADS = {"kind": SPARSE, "size": "mse"}, {"kind": LABELS, "size": SINE}
+TOKENS = spoiled(RNG.integers(1, 4, (400, 3)), (123, 2), 0).astype(int)
+PADDED = np.where(TOKENS, TOKENS % 2, -100)[..., None]
 REACH = "cannot reach the targets"
 DOOMED = {
     "sine": case(lambda: [Dense(1, "sigmoid")], "mse", SINE, says=f"sigmoid.*{REACH}"),
@@ -126,6 +132,8 @@ DOOMED = {
     "signs": case(
         lambda: [Dense(1, "sigmoid")], "bce", 2 * BITS - 1, X, "from -1 to 1"
     ),
+    "no mask": case(lambda: per_token(False), "bce", PADDED, TOKENS, "from -100"),
+    "beside a mask": case(lambda: per_token(True), "mse", 9 * PADDED, TOKENS, "0 to 9"),
     "nan in x": case(
         lambda: [Dense(1)],
         "mse",
@@ -204,6 +212,7 @@ SOUND = {
         SINE,
         spoiled(X, (3, 1)),
     ),
+    "masked padding": case(lambda: per_token(True), "bce", PADDED, TOKENS),
     "two heads": case(lambda: two_heads(None), *HEADS),
     "heads in order": case(lambda: two_heads("tanh"), [SPARSE, "mse"], [LABELS, SINE]),
     "stateful": case(stateful, "mse", SINE, STEPS),
