@@ -1,4 +1,4 @@
-"""Times `LossPlot` beside livelossplot, and the share of a `fit` that plots take.
+"""Times `LossPlot` beside livelossplot, and measures what plots cost a `fit`.
 
 For a frame, each side gets the same logs and writes a PNG of the same size after every
 epoch, and they take turns. livelossplot is spared its printed table and the tenth of a
@@ -8,11 +8,11 @@ second that it pauses in a script, and its figures are closed for it, off the cl
 import argparse
 import contextlib
 import io
+import resource
 import statistics
 import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import keras
 import matplotlib
@@ -20,7 +20,13 @@ import numpy as np
 from PIL import Image
 
 import kerakit as kk
-from kerakit.callbacks import CurvePlot, LossPlot, Plot
+from kerakit.callbacks import (
+    AttentionPlot,
+    CurvePlot,
+    LossPlot,
+    PlanPlot,
+    PosteriorPlot,
+)
 
 
 class Timed(keras.callbacks.Callback):
@@ -65,7 +71,7 @@ def make_task():
     return model, x, np.sin(2 * x)
 
 
-def time_frames(folder, frames, repeats):
+def time_frames(frames, repeats):
     from livelossplot.inputs.keras import PlotLossesCallback
     from livelossplot.outputs import MatplotlibPlot
     from matplotlib import pyplot
@@ -73,12 +79,13 @@ def time_frames(folder, frames, repeats):
     model, x, y = make_task()
     history = model.fit(x, y, epochs=frames, validation_split=0.2, verbose=0).history
     results = {"livelossplot": [], "LossPlot, .png": [], "LossPlot, .gif": []}
+    start, busy = time.perf_counter(), time.process_time()
     for _ in range(repeats):
-        peer = MatplotlibPlot(figpath=str(folder / "peer.png"), figsize=(10, 4.1))
+        peer = MatplotlibPlot(figpath="peer.png", figsize=(10, 4.1))
         sides = [
             Timed(PlotLossesCallback(outputs=[peer], mode="notebook")),
-            Timed(LossPlot(folder / "ours.png", every=1)),
-            Timed(LossPlot(folder / "ours.gif", every=1)),
+            Timed(LossPlot("ours.png", every=1)),
+            Timed(LossPlot("ours.gif", every=1)),
         ]
         listener = keras.callbacks.CallbackList(sides, model=model, epochs=frames)
         listener.on_train_begin()
@@ -90,52 +97,105 @@ def time_frames(folder, frames, repeats):
         # Ours also draw the state before training, which is not counted as a frame.
         for times, side in zip(results.values(), sides, strict=True):
             times.append(1000 * side.seconds / frames)
-    sizes = {Image.open(folder / name).size for name in ("peer.png", "ours.png")}
+    sizes = {Image.open(name).size for name in ("peer.png", "ours.png")}
     assert len(sizes) == 1, sizes
     theirs = statistics.median(results["livelossplot"])
     for name, times in results.items():
         median = statistics.median(times)
         spread = f"{min(times):.0f} to {max(times):.0f}"
         print(f"{name}: {median:.0f} ms a frame ({spread}), {median / theirs:.2f}x")
+    print(cores_used(start, busy))
 
 
-def time_shares(folder, seconds):
+def stock_fit(make_plots):
+    model, x, y = make_task()
+    return model, (x, y), make_plots(x, y)
+
+
+def planner_fit():
+    worlds, plans = kk.worlds.sample(2000, size=8, seed=0)
+    return kk.Seq2SeqPlanner(seed=0), (worlds, plans), [PlanPlot(worlds[0])]
+
+
+def bayesian_fit():
     _, x, y = make_task()
-    cases = {
-        "LossPlot, .png": lambda: [LossPlot(folder / "a.png")],
-        "CurvePlot, .gif": lambda: [CurvePlot(x, y, folder / "a.gif")],
-        "both, in one .png": lambda: [
-            Plot([LossPlot(), CurvePlot(x, y)], folder / "a.png")
-        ],
-        "both, in two .png files": lambda: [
-            LossPlot(folder / "a.png"),
-            CurvePlot(x, y, folder / "b.png"),
-        ],
-    }
-    for name, make_plots in cases.items():
-        model, plots = make_task()[0], [Timed(plot) for plot in make_plots()]
-        start = time.perf_counter()
+    return kk.BayesianRegressor(seed=0), (x, y), [PosteriorPlot(x, y)]
+
+
+def sequence_fit():
+    x = [str(number) for number in range(10_000, 12_000)]
+    return kk.Seq2Seq(seed=0), (x, [each[::-1] for each in x]), [AttentionPlot(x[:1])]
+
+
+FITS = {
+    "LossPlot, .png": lambda: stock_fit(lambda x, y: [LossPlot()]),
+    "LossPlot, .gif": lambda: stock_fit(lambda x, y: [LossPlot("a.gif")]),
+    "CurvePlot, .gif": lambda: stock_fit(lambda x, y: [CurvePlot(x, y, "a.gif")]),
+    "both, in two .png files": lambda: stock_fit(
+        lambda x, y: [LossPlot(), CurvePlot(x, y)]
+    ),
+    "PlanPlot": planner_fit,
+    "PosteriorPlot": bayesian_fit,
+    "AttentionPlot": sequence_fit,
+}
+
+
+def time_shares(names, seconds):
+    for name in names:
+        model, data, plots = FITS[name]()
+        plots = [Timed(plot) for plot in plots]
+        start, busy = time.perf_counter(), time.process_time()
         callbacks = [StopAfter(seconds), *plots]
         model.fit(
-            x, y, epochs=10**6, validation_split=0.2, callbacks=callbacks, verbose=0
+            *data, epochs=10**5, validation_split=0.2, callbacks=callbacks, verbose=0
         )
         total = time.perf_counter() - start
-        print(f"{name}: {sum(p.seconds for p in plots) / total:.1%} of {total:.1f} s")
+        share = sum(plot.seconds for plot in plots) / total
+        print(f"{name}: {share:.1%} of {total:.1f} s", cores_used(start, busy))
+
+
+def cores_used(start, busy):
+    """On one core, less than 1 shows that something else was running."""
+    return f"({(time.process_time() - busy) / (time.perf_counter() - start):.2f} cores)"
+
+
+def measure_memory():
+    model, x, y = make_task()
+    plot = CurvePlot(x, y, "a.gif", every=1)
+    listener = keras.callbacks.CallbackList([plot], model=model)
+    listener.on_train_begin()
+    start = peak_megabytes()
+    for epoch in range(1200):
+        listener.on_epoch_end(epoch)
+        if epoch + 1 in (150, 300, 600, 1200):
+            print(f"{epoch + 1} frames: {peak_megabytes() - start:.0f} MB more")
+    listener.on_train_end()
+    print(f"written: {peak_megabytes() - start:.0f} MB more")
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # On Linux.
 
 
 def main():
+    parts = ["memory", "shares", "frames"]
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--fits", nargs="+", choices=FITS, default=list(FITS))
+    parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--frames", type=int, default=50)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seconds", type=float, nargs="*", default=[10, 30])
     options = parser.parse_args()
     matplotlib.use("agg")
     warnings.filterwarnings("ignore", ".*non-interactive")  # From the peer's `show`.
     print(f"kerakit {kk.__version__} on {keras.backend.backend()}")
-    with tempfile.TemporaryDirectory() as folder:
-        for seconds in options.seconds:
-            time_shares(Path(folder), seconds)
-        time_frames(Path(folder), options.frames, options.repeats)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        if "memory" in options.only:  # First, as a peak never falls.
+            measure_memory()
+        if "shares" in options.only:
+            time_shares(options.fits, options.seconds)
+        if "frames" in options.only:
+            time_frames(options.frames, options.repeats)
 
 
 if __name__ == "__main__":
