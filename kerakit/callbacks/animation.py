@@ -1,7 +1,9 @@
 """Makes a GIF in which the axes stand still."""
 
+import atexit
 import copy
 import io
+import os
 from collections.abc import Iterator, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -21,6 +23,9 @@ _FILM_MILLISECONDS = 5000
 _SLOWEST_FRAME_MILLISECONDS = 500
 _LAST_FRAME_MILLISECONDS = 2000
 
+# By path, so that a later `fit` to the same file is not overwritten.
+_unwritten: dict[str, "Animation"] = {}
+
 
 class Animation(Destination):
     """Keeps figures, not pixels, as the limits that suit them all are known last.
@@ -29,7 +34,8 @@ class Animation(Destination):
     """
 
     def __init__(self, filepath: str) -> None:
-        self.filepath = filepath
+        self.filepath = os.path.abspath(filepath)
+        _unwritten.pop(self.filepath, None)
         self._frames: list[Frame] = []
         self._latest: Frame | None = None
         self._offered, self._stride = 0, 1
@@ -40,6 +46,9 @@ class Animation(Destination):
         earlier, self._latest = self._latest, frame
         if earlier is not None and earlier.epoch != frame.epoch:
             self._keep(earlier)
+            if not _unwritten:
+                atexit.register(write_interrupted)
+            _unwritten[self.filepath] = self
         self._still_seconds = 0.0
         # What a frame costs is learned from a still, and changes with its panels.
         has_grown = earlier is not None and len(frame.axes) > len(earlier.axes)
@@ -52,6 +61,7 @@ class Animation(Destination):
         return film - 2 * self._still_seconds
 
     def close(self) -> None:
+        _unwritten.pop(self.filepath, None)
         if self._latest is None:
             return
         frames, self._frames, self._latest = [*self._frames, self._latest], [], None
@@ -94,6 +104,12 @@ class Animation(Destination):
             optimize=False,
         )
         write_atomically(self.filepath, file.getvalue())
+
+
+def write_interrupted() -> None:
+    """Writes the films of fits cut short by an error, which tells no callback."""
+    for animation in list(_unwritten.values()):
+        animation.close()
 
 
 def steady(frames: Sequence[Frame]) -> None:

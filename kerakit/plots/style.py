@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 #: Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")
 _LONGEST_NAME = 40
+_LARGEST_DOT = 4.5
 
 
 def axes_or_new(ax: "Axes | None", **figure_options: Any) -> "Axes":
@@ -40,6 +41,8 @@ def add_legend(ax: "Axes", handles: Sequence[Any], above: bool = False) -> None:
     legend = ax.legend(handles, labels, borderaxespad=0, frameon=False, **place)
     for text, handle in zip(legend.get_texts(), handles, strict=True):
         text.set(text=handle.get_label(), parse_math=False)
+    for line in legend.get_lines():  # The dots of a crowded plot are too small alone.
+        line.set_markersize(max(line.get_markersize(), _LARGEST_DOT))
 
 
 def shortened(name: Any) -> str:
@@ -59,7 +62,7 @@ def dots(count: int) -> dict[str, Any]:
     return {
         "linestyle": "none",
         "marker": "o",
-        "markersize": np.clip(50 / np.sqrt(max(count, 1)), 1.2, 4.5),
+        "markersize": np.clip(50 / np.sqrt(max(count, 1)), 1.2, _LARGEST_DOT),
         "markeredgewidth": 0,
         "alpha": 0.65,
         "rasterized": count > 5000,

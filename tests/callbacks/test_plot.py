@@ -126,6 +126,23 @@ def test_later_errors_warn_once_and_the_animation_is_still_made(tmp_path, model)
     assert len(pixels(tmp_path / "a.gif")) == 2
 
 
+def test_an_interrupted_fits_animation_is_written_at_exit(tmp_path, model, monkeypatch):
+    def interrupt(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    at_exit = []
+    monkeypatch.setattr(animation.atexit, "register", at_exit.append)
+    stop = keras.callbacks.LambdaCallback(on_epoch_begin=interrupt)
+    plots = [Plot(blank, tmp_path / name, 1, size=SMALL) for name in ("a.gif", "b.gif")]
+    with pytest.raises(KeyboardInterrupt):
+        drive([stop, *plots], model, epochs=9)
+    drive(Plot(blank, tmp_path / "b.gif", size=SMALL), model, epochs=1)
+    for function in at_exit:
+        function()
+    assert [len(pixels(tmp_path / name)) for name in ("a.gif", "b.gif")] == [3, 2]
+
+
 def test_a_first_error_is_raised_unless_the_model_has_no_weights_yet(tmp_path, model):
     plot = Plot(lambda model, ax: model.get_weights()[5], tmp_path / "a.svg")
     with pytest.raises(IndexError):
