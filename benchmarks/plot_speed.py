@@ -26,6 +26,8 @@ from kerakit.callbacks import (
     LossPlot,
     PlanPlot,
     PosteriorPlot,
+    animation,
+    pace,
 )
 
 
@@ -185,7 +187,15 @@ def main():
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--frames", type=int, default=50)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--cpu-clock",
+        action="store_true",
+        help="pace and time by this process's CPU time: for one core that is shared",
+    )
     options = parser.parse_args()
+    if options.cpu_clock:
+        for module in (time, animation, pace, kk.callbacks.plot):
+            module.perf_counter = time.process_time
     matplotlib.use("agg")
     warnings.filterwarnings("ignore", ".*non-interactive")  # From the peer's `show`.
     print(f"kerakit {kk.__version__} on {keras.backend.backend()}")
