@@ -38,7 +38,7 @@ def activations(
         layers: Which to record: a path, a name, a layer or a class, or a list of them.
         batch_size: The most rows in one call, by default 256; or all of them,
             if a layer's width depends on the batch, as `TextVectorization`'s may.
-        y: The targets, for a kerakit sequence model, whose layers read them.
+        y: The targets, for a `Seq2Seq` or a planner, whose layers read them.
 
     Example:
 

@@ -45,7 +45,8 @@ class Plot(keras.callbacks.Callback):
             `{epoch}` or `{epoch:03d}` in it to keep them all. Or a `.gif`, for an
             animation of up to 64 frames. Or `None`. Folders are made as needed.
         every: The number of epochs between drawings. By default, all the plots
-            together take at most a tenth of a `fit` of ten seconds or more.
+            together take at most a tenth of a `fit` of ten seconds or more, unless
+            the first and the last drawings alone take more.
         log_dir: A folder in which to write the drawings for TensorBoard too.
         size: The width and the height of each panel, in inches.
 
