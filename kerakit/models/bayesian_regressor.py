@@ -19,7 +19,7 @@ from kerakit.training.optimizers import DefaultMuon
 # In standard deviations of the targets. Clean data would drive the noise to 0.
 _LEAST_NOISE = 1e-3
 # A member's 90% interval may miss this often, as the others' spread will widen it.
-_MEMBER_MISSES = 0.2
+_MEMBER_MISSES = 0.18
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
