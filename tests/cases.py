@@ -98,6 +98,7 @@ class Case:
 SMALL, ADAPTIVE = {"hidden_units": (8,)}, {"waves": 4, "sparsity": 1}
 TINY_ENSEMBLE = {"hidden_units": (4,), "members": 2}
 TINY_RECURRENT = {"units": 8, "num_layers": 1, "embedding_units": 4}
+QUICK_TO_COMPILE = {"bidirectional": False, "dropout": 0}
 CASES = [
     Case("curve", kk.CurveRegressor, curve_data, SMALL | ADAPTIVE, "mae"),
     Case("attention-classifier", kk.AttentionClassifier, labelled_data, SMALL),
@@ -117,9 +118,9 @@ CASES = [
         route_data,
         {"encoder": "lstm", "units": 8, "num_layers": 1},
     ),
-    Case("seq2seq", kk.Seq2Seq, reversal_data, TINY_RECURRENT),
+    Case("seq2seq", kk.Seq2Seq, reversal_data, TINY_RECURRENT | QUICK_TO_COMPILE),
     Case(
-        "tagger", kk.SequenceTagger, tagged_data, TINY_RECURRENT | {"spelling_units": 4}
+        "tagger", kk.SequenceTagger, tagged_data, TINY_RECURRENT | QUICK_TO_COMPILE | {"spelling_units": 4}
     ),
     Case("language-model", kk.LanguageModel, text_data, TINY_RECURRENT),
 ]
