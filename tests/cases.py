@@ -120,7 +120,10 @@ CASES = [
     ),
     Case("seq2seq", kk.Seq2Seq, reversal_data, TINY_RECURRENT | QUICK_TO_COMPILE),
     Case(
-        "tagger", kk.SequenceTagger, tagged_data, TINY_RECURRENT | QUICK_TO_COMPILE | {"spelling_units": 4}
+        "tagger",
+        kk.SequenceTagger,
+        tagged_data,
+        TINY_RECURRENT | QUICK_TO_COMPILE | {"spelling_units": 4},
     ),
     Case("language-model", kk.LanguageModel, text_data, TINY_RECURRENT),
 ]

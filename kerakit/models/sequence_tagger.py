@@ -8,7 +8,7 @@ from keras import ops
 
 from kerakit.arguments import check_choice, check_integer, check_number
 from kerakit.data import spans
-from kerakit.data.codec import Inputs, Shape
+from kerakit.data.codec import Codec, Inputs, Shape
 from kerakit.data.rows import Rows, object_array
 from kerakit.data.tag_codec import TagCodec
 from kerakit.layers.dropout import seeded_dropout
@@ -24,6 +24,8 @@ from kerakit.training.optimizers import DefaultMuon
 
 _STEPS_PER_BATCH = 400
 _STEPS_PER_CALL = 2**13
+# On fewer steps than this, a second layer overfits.
+_STEPS_FOR_DEPTH = 50_000
 
 
 @keras.saving.register_keras_serializable(package="kerakit")
@@ -40,7 +42,8 @@ class SequenceTagger(TokenModel):
 
     Args:
         units: The size of the recurrent layers.
-        num_layers: The height of their stack.
+        num_layers: The height of their stack: by default 1, or 2 if the first `fit`
+            or `adapt` has 50,000 steps or more.
         embedding_units: The size of each token's embedding; `None` for one-hot tokens.
         spelling_units: The features that a word gets from its characters; 0 for none.
         cell: `"lstm"` or `"gru"`.
@@ -61,7 +64,7 @@ class SequenceTagger(TokenModel):
     def __init__(
         self,
         units: int = 256,
-        num_layers: int = 2,
+        num_layers: int | None = None,
         embedding_units: int | None = 64,
         spelling_units: int = 128,
         cell: str = "lstm",
@@ -72,7 +75,9 @@ class SequenceTagger(TokenModel):
     ) -> None:
         super().__init__(seed=seed, **kwargs)
         self.units = check_encoder_units(units, bidirectional)
-        self.num_layers = check_integer("num_layers", num_layers)
+        if num_layers is not None:
+            num_layers = check_integer("num_layers", num_layers)
+        self.num_layers = num_layers
         if embedding_units is not None:
             embedding_units = check_integer("embedding_units", embedding_units)
         self.embedding_units = embedding_units
@@ -104,7 +109,7 @@ class SequenceTagger(TokenModel):
         )
         self.encoder = RecurrentEncoder(
             self.units,
-            self.num_layers,
+            self.num_layers or 1,
             self.bidirectional,
             self.dropout,
             self.cell,
@@ -205,6 +210,11 @@ class SequenceTagger(TokenModel):
 
         pairs = self._map_examples(pair, data, steps, _max_rows)
         return {"span_f1": spans.span_f1(*zip(*pairs, strict=True))}
+
+    def _adopt(self, codec: Codec, rows: Rows | None = None) -> None:
+        if self.num_layers is None and rows is not None:
+            self.num_layers = 2 if rows.x.lengths.sum() >= _STEPS_FOR_DEPTH else 1
+        super()._adopt(codec, rows)
 
     def _initialize(self, rows: Rows) -> None:
         if self.embedding is not None:
