@@ -4,11 +4,14 @@ It holds out a tenth of the lines, and saves the model and an alignment.
 """
 
 import argparse
+import re
 from pathlib import Path
 
 import numpy as np
 
 import kerakit as kk
+
+QUOTED = re.compile(r'"([^"]|"")*"')
 
 
 def read_pairs(path):
@@ -24,7 +27,14 @@ def read_pairs(path):
                 )
     if len(pairs) < 2:
         raise SystemExit(f"{path} must have two pairs or more. Received: {len(pairs)}")
-    return pairs
+    # A spreadsheet quotes every cell, or only those with a quote, which it doubles.
+    all_quoted = all(QUOTED.fullmatch(cell) for pair in pairs for cell in pair)
+
+    def unquote(cell):
+        is_quoted = all_quoted or (QUOTED.fullmatch(cell) and '""' in cell[1:-1])
+        return cell[1:-1].replace('""', '"') if is_quoted else cell
+
+    return [list(map(unquote, pair)) for pair in pairs]
 
 
 def main(arguments=None):

@@ -91,6 +91,16 @@ def test_the_example_that_trains_on_a_file_of_pairs(tmp_path, capsys):
     assert (tmp_path / "output" / "alignment.png").exists()
 
 
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [('"a"\t"b"\n', "a"), ('"a"\tb\n', '"a"'), ('"say ""a"""\tb\n', 'say "a"')],
+)
+def test_that_example_removes_only_a_spreadsheets_quotes(tmp_path, text, source):
+    (tmp_path / "pairs.tsv").write_text(text * 2)
+    read_pairs = runpy.run_path(ROOT / "examples" / "train_seq2seq.py")["read_pairs"]
+    assert read_pairs(tmp_path / "pairs.tsv") == [[source, "b"]] * 2
+
+
 def test_the_characters_reference_experiment(tmp_path, capsys):
     run_example("characters_reference.py")
     output = capsys.readouterr().out

@@ -1,6 +1,5 @@
 """Where still pictures go: a file, a notebook's cell, or TensorBoard."""
 
-import os
 import re
 import sys
 import time
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kerakit.callbacks.frame import Frame
+from kerakit.files import replacing
 
 EPOCH_FIELD = re.compile(r"\{epoch(?::[^}]*)?\}")
 
@@ -97,15 +97,10 @@ def numbered(filepath: str, epoch: int) -> str:
 
 def write_atomically(filepath: str, content: bytes) -> None:
     """Replaces a file in one step, so that a viewer never sees half of it."""
-    path = Path(filepath)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        Path(filepath).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(filepath) as draft:
             draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise OSError(
             error.errno,

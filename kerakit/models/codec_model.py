@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import os
 import random
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -13,6 +14,7 @@ import numpy as np
 from kerakit.arguments import check_seed
 from kerakit.data.codec import Codec
 from kerakit.data.rows import Rows
+from kerakit.files import replacing
 from kerakit.training import streams
 from kerakit.training.backend import backend_for
 
@@ -78,6 +80,16 @@ class CodecModel(keras.Model):
         for index in frozen:
             model.weights[index].trainable = False
         return model
+
+    def save(
+        self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any
+    ) -> None:
+        """As in Keras, but if it fails, an earlier local file stays whole."""
+        is_path = isinstance(filepath, str | os.PathLike)
+        if not (overwrite and is_path and os.path.isfile(filepath)):
+            return super().save(filepath, overwrite, zipped, **kwargs)
+        with replacing(filepath) as draft:
+            return super().save(draft, zipped=zipped, **kwargs)
 
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras, after `adapt` on the rows that the weights were trained on."""

@@ -52,6 +52,23 @@ def test_a_curve_in_format_1_trains_on_and_saves_again(tmp_path):
     np.testing.assert_allclose(adapted.predict(x), record["answers"], atol=1e-3)
 
 
+def test_a_save_that_fails_leaves_the_earlier_file_whole(tmp_path):
+    model, path = CASES[0].make(), tmp_path / "model.keras"
+    model.adapt(*CASES[0].data(8))
+    path.write_bytes(b"older")
+    model.save(path)
+    earlier = path.read_bytes()
+    assert keras.saving.load_model(path).get_config() == model.get_config()
+
+    def fill_the_disk(store):
+        raise OSError("No space left on device")
+
+    model.save_own_variables = fill_the_disk
+    with pytest.raises(OSError, match="No space"):
+        model.save(path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (earlier, [path])
+
+
 def test_a_file_from_a_later_kerakit_is_refused():
     config = CASES[0].make().get_config() | {"format_version": FORMAT_VERSION + 1}
     with pytest.raises(ValueError, match="upgrade"):
