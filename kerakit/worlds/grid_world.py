@@ -2,13 +2,14 @@
 
 import math
 import numbers
+import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from kerakit.arguments import check_list
+from kerakit.arguments import check_choice, check_list
 
 Cell = tuple[int, int]
 
@@ -21,6 +22,7 @@ ENTRY_COSTS = {
     **dict.fromkeys((SPACE, SOURCE, DESTINATION, ENEMY, LIFE), 1.0),
     WALL: math.inf,
 }
+TASKS = ("reach", "collect")
 MAX_CELLS = 4096 * 4096
 NO_PLAN = "there is no plan"
 
@@ -31,7 +33,7 @@ class Outcome:
 
     Attributes:
         reached: Whether every action was legal and the plan ended on the
-            destination.
+            destination; for the task `"collect"`, with every life taken.
         cost: The cost of the legal actions. NaN if they crossed a terrain
             whose cost is unknown.
         path: The `(row, column)` of each cell visited, the source first.
@@ -100,39 +102,32 @@ class GridWorld:
         """Returns the `(row, column)` of the first cell that holds `symbol`."""
         return divmod("".join(self.rows).index(symbol), self.shape[1])
 
-    def run(self, plan: Iterable[str] | None) -> Outcome:
+    def find_all(self, symbol: str) -> list[Cell]:
+        """Returns the `(row, column)` of every cell that holds `symbol`, in order."""
+        matches = re.finditer(re.escape(symbol), "".join(self.rows))
+        return [divmod(match.start(), self.shape[1]) for match in matches]
+
+    def run(self, plan: Iterable[str] | None, task: str = "reach") -> Outcome:
         """Executes a plan from the source, up to its first illegal action.
 
         Args:
             plan: Action names, or `None`, as a planner gives where it finds
                 no plan.
+            task: `"reach"`, or `"collect"`, which also asks for every life.
         """
-        path = [self.source]
+        walk = Walk(self, task)
         if plan is None:
-            return Outcome(False, 0.0, path, NO_PLAN)
+            return Outcome(False, 0.0, walk.path, NO_PLAN)
         actions = check_list("plan", plan, of="action names")
-        entry_costs = ENTRY_COSTS | self.costs
-        cleared: set[Cell] = set()
-        cost, due, error = 0.0, None, None
-        for step, action in enumerate(actions):
-            if fault := self._fault(action, path[-1], due):
-                error = f"step {step} ({action!r}) {fault}"
-                break
-            if due:
-                cost, due = cost + ACTION_COSTS[due], None
-                cleared.add(path[-1])
-                continue
-            cell = _move(path[-1], action)
-            symbol = SPACE if cell in cleared else self.rows[cell[0]][cell[1]]
-            cost += entry_costs.get(symbol, math.nan)
-            due = DUE_ACTIONS.get(symbol)
-            path.append(cell)
-        if error is None and path[-1] != self.destination:
+        error = walk.follow(actions)
+        if error is None and walk.cell != self.destination:
             error = (
-                f"it stops at {path[-1]} after {len(actions)} steps, "
+                f"it stops at {walk.cell} after {len(actions)} steps, "
                 f"not on the destination {self.destination}"
             )
-        return Outcome(error is None, cost, path, error)
+        elif error is None and walk.lives_left:
+            error = f"it leaves the life at {min(walk.lives_left)}"
+        return Outcome(error is None, walk.cost, walk.path, error)
 
     def plan_along(self, path: Iterable[Sequence[int]]) -> list[str]:
         """Turns a recorded path into a plan, with each take and attack that is due.
@@ -150,43 +145,23 @@ class GridWorld:
                 f"Received: {cells[0] if cells else 'no cells'}"
             )
         plan: list[str] = []
-        here, visited = self.source, set()
+        walk = Walk(self)
         for index, cell in enumerate(cells):
-            if cell == here:
+            if cell == walk.cell:
                 continue
-            moves = [move for move in MOVES if _move(here, move) == cell]
-            fault = (
-                self._fault(moves[0], here, None) if moves else f"is not next to {here}"
-            )
+            moves = [move for move in MOVES if moved(walk.cell, move) == cell]
+            fault = walk.fault(moves[0]) if moves else f"is not next to {walk.cell}"
             if fault:
                 raise ValueError(
                     "`path` must take one legal step at a time. "
                     f"Received: path[{index}]={cell}, which {fault}"
                 )
-            here = _move(here, moves[0])
-            due = (
-                None
-                if here in visited
-                else DUE_ACTIONS.get(self.rows[here[0]][here[1]])
-            )
-            plan += [*moves, due] if due else moves
-            visited.add(here)
+            action: str | None = moves[0]
+            while action:
+                plan.append(action)
+                walk.advance(action)
+                action = walk.due
         return plan
-
-    def _fault(self, action: Any, cell: Cell, due: str | None) -> str | None:
-        """Says why an action is illegal, if it is."""
-        if not isinstance(action, str) or action not in ACTIONS:
-            return f"is not one of the actions {', '.join(ACTIONS)}"
-        if due:
-            return None if action == due else f"comes where {due!r} is due at {cell}"
-        if action not in MOVES:
-            return f"is not due at {cell}"
-        row, column = _move(cell, action)
-        if not (0 <= row < self.shape[0] and 0 <= column < self.shape[1]):
-            return f"leaves the map from {cell}"
-        if self.rows[row][column] == WALL:
-            return f"walks into the wall at {(row, column)}"
-        return None
 
     def _find_only(self, cells: str, symbol: str, name: str) -> Cell:
         first = cells.find(symbol)
@@ -217,6 +192,80 @@ class GridWorld:
         return hash(self.rows)
 
 
+class Walk:
+    """The rules in motion: the state of a world after some legal actions.
+
+    Attributes:
+        cell: The `(row, column)` where the walker stands.
+        due: The take or attack that must come next, if any.
+        cleared: The cells whose life or enemy is gone.
+        lives_left: The cells of the lives that the task still asks for.
+    """
+
+    def __init__(self, world: GridWorld, task: str = "reach") -> None:
+        self.world = world
+        self.cell = world.source
+        self.path = [self.cell]
+        self.cost = 0.0
+        self.due: str | None = None
+        self.cleared: set[Cell] = set()
+        collects = check_task(task) == "collect"
+        self.lives_left = set(world.find_all(LIFE) if collects else ())
+        self._entry_costs = ENTRY_COSTS | world.costs
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the task is done."""
+        return self.cell == self.world.destination and not self.lives_left
+
+    def fault(self, action: Any) -> str | None:
+        """Says why an action is illegal, if it is."""
+        cell, due, world = self.cell, self.due, self.world
+        if not isinstance(action, str) or action not in ACTIONS:
+            return f"is not one of the actions {', '.join(ACTIONS)}"
+        if due:
+            return None if action == due else f"comes where {due!r} is due at {cell}"
+        if action not in MOVES:
+            return f"is not due at {cell}"
+        row, column = moved(cell, action)
+        if not (0 <= row < world.shape[0] and 0 <= column < world.shape[1]):
+            return f"leaves the map from {cell}"
+        if world.rows[row][column] == WALL:
+            return f"walks into the wall at {(row, column)}"
+        return None
+
+    def advance(self, action: str) -> float:
+        """Takes an action that has no `fault`, and returns its cost."""
+        if self.due:
+            cost, self.due = ACTION_COSTS[action], None
+            self.cleared.add(self.cell)
+            self.lives_left.discard(self.cell)
+        else:
+            cell = self.cell = moved(self.cell, action)
+            self.path.append(cell)
+            rows = self.world.rows
+            symbol = SPACE if cell in self.cleared else rows[cell[0]][cell[1]]
+            cost = self._entry_costs.get(symbol, math.nan)
+            self.due = DUE_ACTIONS.get(symbol)
+        self.cost += cost
+        return cost
+
+    def follow(self, actions: Iterable[Any]) -> str | None:
+        """Takes actions up to the first illegal one, and says what was wrong."""
+        for step, action in enumerate(actions):
+            if fault := self.fault(action):
+                return f"step {step} ({action!r}) {fault}"
+            self.advance(action)
+        return None
+
+    def symbols(self) -> list[list[str]]:
+        """Returns the map as it is now, with spaces for what has been cleared."""
+        symbols = list(map(list, self.world.rows))
+        for row, column in self.cleared:
+            symbols[row][column] = SPACE
+        return symbols
+
+
 def as_world(world: GridWorld | str) -> GridWorld:
     """Returns a `GridWorld`, given one or its text."""
     return world if isinstance(world, GridWorld) else GridWorld(world)
@@ -231,6 +280,22 @@ def as_worlds(worlds: Any, name: str = "worlds") -> list[GridWorld]:
         except (TypeError, ValueError) as error:
             raise type(error)(f"World {index} of `{name}`: {error}") from None
     return items
+
+
+def check_task(task: Any) -> str:
+    """Returns `task`, if it is one of `TASKS`."""
+    return check_choice("task", task, TASKS)
+
+
+def check_costs_known(worlds: Iterable[GridWorld], needed_by: str) -> None:
+    """Refuses a map with a terrain whose cost is unknown."""
+    for world in worlds:
+        if unknown := world.unknown_terrains:
+            raise ValueError(
+                f"{needed_by} needs the cost of every terrain: give it with "
+                f"`GridWorld.parse(text, costs={{{unknown[0]!r}: ...}})`. "
+                f"Received: no cost for {', '.join(map(repr, unknown))}"
+            )
 
 
 def check_terrain_symbol(symbol: Any) -> str:
@@ -297,6 +362,7 @@ def _is_visible(symbol: str) -> bool:
     return unicodedata.category(symbol)[0] not in "CZM"
 
 
-def _move(cell: Cell, action: str) -> Cell:
+def moved(cell: Cell, action: str) -> Cell:
+    """Returns the cell that a move leads to, whether or not it is on the map."""
     down, right = MOVES[action]
     return cell[0] + down, cell[1] + right

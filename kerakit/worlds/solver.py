@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from kerakit.worlds.collect_solver import check_size, solve_collect
+from kerakit.worlds.graph import Graph
 from kerakit.worlds.grid_world import (
-    ACTION_COSTS,
     DESTINATION,
     DUE_ACTIONS,
-    ENTRY_COSTS,
     MOVES,
     SOURCE,
-    WALL,
     GridWorld,
     as_world,
+    check_costs_known,
+    check_task,
 )
 
 # Sums of the same costs in another order differ by rounding alone.
@@ -21,31 +22,38 @@ TOLERANCE = 1e-11
 _CELLS_PER_GRAPH = 250_000
 
 
-def solve(world: GridWorld | str) -> list[str] | None:
-    """Returns an optimal plan, or `None` if the destination cannot be reached.
+def solve(world: GridWorld | str, task: str = "reach") -> list[str] | None:
+    """Returns an optimal plan, or `None` if the task cannot be done.
 
-    Among equally good moves it takes the first of left, right, up and down.
+    Args:
+        world: The map.
+        task: `"reach"` ends on the destination; among equally good moves it takes
+            the first of left, right, up and down. `"collect"` also takes every
+            life, of up to 10 on a map of up to 4,096 cells.
 
     Raises:
-        ValueError: If the map has a terrain whose cost is unknown.
+        ValueError: If the map has a terrain whose cost is unknown, or is too hard
+            to collect on.
 
     Example:
 
     >>> solve("SE.\\n.#D")
     ['right', 'attack', 'right', 'down']
+    >>> solve("SDL", task="collect")
+    ['right', 'right', 'take', 'left']
     """
-    return solve_all([as_world(world)])[0]
+    return solve_all([as_world(world)], task)[0]
 
 
-def solve_all(worlds: Sequence[GridWorld]) -> list[list[str] | None]:
-    """Solves many worlds, far faster than one at a time."""
-    for world in worlds:
-        if unknown := world.unknown_terrains:
-            raise ValueError(
-                "The solver needs the cost of every terrain: give it with "
-                f"`GridWorld.parse(text, costs={{{unknown[0]!r}: ...}})`. "
-                f"Received: no cost for {', '.join(map(repr, unknown))}"
-            )
+def solve_all(
+    worlds: Sequence[GridWorld], task: str = "reach"
+) -> list[list[str] | None]:
+    """Solves many worlds; for `"reach"`, far faster than one at a time."""
+    check_costs_known(worlds, "The solver")
+    if check_task(task) == "collect":
+        for world in worlds:
+            check_size(world)
+        return list(map(solve_collect, worlds))
     return [plan for group in _groups(worlds) for plan in _solve_together(group)]
 
 
@@ -64,49 +72,18 @@ def _groups(worlds: Sequence[GridWorld]) -> Iterator[list[GridWorld]]:
 
 
 def _solve_together(worlds: list[GridWorld]) -> Iterator[list[str] | None]:
-    # Laid end to end with walls between their rows, the maps make one graph in
-    # which every move is a fixed offset that needs no bounds check.
-    strips = []
-    for world in worlds:
-        border = WALL * world.shape[1]
-        strips.append(WALL.join((border, *world.rows, border)))
-    cells = "".join(strips)
-    strides = np.repeat(
-        [world.shape[1] + 1 for world in worlds], [len(strip) for strip in strips]
-    )
-    codes = np.frombuffer(cells.encode("utf-32-le"), np.uint32)
-    costs = np.full(len(cells), np.inf)
-    for symbol, cost in (ENTRY_COSTS | worlds[0].costs).items():
-        due = DUE_ACTIONS.get(symbol)
-        costs[codes == ord(symbol)] = cost + (ACTION_COSTS[due] if due else 0)
-
-    next_cells = _next_cells(costs, strides, np.flatnonzero(codes == ord(DESTINATION)))
-    for source in np.flatnonzero(codes == ord(SOURCE)).tolist():
-        yield _follow(cells, next_cells, source, strides.item(source))
+    graph = Graph(worlds, with_due_actions=True)
+    next_cells = _next_cells(graph)
+    for source in graph.find(SOURCE).tolist():
+        yield _follow(graph.symbols, next_cells, source, graph.strides.item(source))
 
 
-def _next_cells(
-    costs: np.ndarray, strides: np.ndarray, destinations: np.ndarray
-) -> np.ndarray:
+def _next_cells(graph: Graph) -> np.ndarray:
     """Returns each cell's successor on a cheapest route; negative if none."""
-    # Imported here because it would double the time of `import kerakit`.
-    from scipy.sparse import csgraph, csr_array
-
-    passable = np.isfinite(costs)
-    cells = np.flatnonzero(passable)
-    down, right = np.transpose(list(MOVES.values()))
-    neighbours = cells[:, None] + strides[cells, None] * down + right
-    edges = passable[neighbours]
-    degrees = np.zeros(len(costs) + 1, np.int32)
-    degrees[cells + 1] = edges.sum(axis=1)
-    # The search runs back from the destinations, so leaving a cell pays for it.
-    graph = csr_array(
-        (np.repeat(costs, degrees[1:]), neighbours[edges], np.cumsum(degrees)),
-        shape=(len(costs), len(costs)),
+    to_go, next_cells, _ = graph.search_back(
+        graph.find(DESTINATION), min_only=True, return_predecessors=True
     )
-    to_go, next_cells, _ = csgraph.dijkstra(
-        graph, indices=destinations, min_only=True, return_predecessors=True
-    )
+    cells, neighbours, costs = graph.cells, graph.neighbours, graph.costs
     # Break ties by the order of the moves, not by the order of SciPy's heap.
     here, there = to_go[cells, None], to_go[neighbours]
     optimal = (there < here) & (there + costs[neighbours] <= here * (1 + TOLERANCE))
