@@ -11,6 +11,7 @@ from kerakit.models.bayesian_classifier import BayesianClassifier
 from kerakit.models.bayesian_regressor import BayesianRegressor
 from kerakit.models.curve_regressor import CurveRegressor
 from kerakit.models.language_model import LanguageModel
+from kerakit.models.macro_q_learner import MacroQLearner
 from kerakit.models.seq2seq import Seq2Seq
 from kerakit.models.seq2seq_planner import Seq2SeqPlanner
 from kerakit.models.sequence_tagger import SequenceTagger
@@ -30,6 +31,7 @@ __all__ = [
     "GridWorld",
     "Hypothesis",
     "LanguageModel",
+    "MacroQLearner",
     "Predictive",
     "Sample",
     "Seq2Seq",

@@ -10,6 +10,7 @@ from kerakit.layers.one_hot_columns import OneHotColumns
 from kerakit.layers.recurrent_decoder import RecurrentDecoder
 from kerakit.layers.recurrent_encoder import RecurrentEncoder
 from kerakit.layers.spelling_encoder import SpellingEncoder
+from kerakit.layers.tour_length import TourLength
 from kerakit.layers.value_encoder import ValueEncoder
 from kerakit.layers.value_policy import ValuePolicy
 from kerakit.layers.value_propagation import ValuePropagation
@@ -26,6 +27,7 @@ __all__ = [
     "RecurrentDecoder",
     "RecurrentEncoder",
     "SpellingEncoder",
+    "TourLength",
     "ValueEncoder",
     "ValuePolicy",
     "ValuePropagation",

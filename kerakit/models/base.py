@@ -115,7 +115,7 @@ class BaseModel(CompiledModel):
             batch_size = batch_size or budget.pick_batch_size(len(pieces), whole)
             seed = resolve_seed(self.seed) if shuffle else None
             grouping = self._grouping(keep_order=not shuffle)
-            x = Batches(
+            x = self._batches_to_train(
                 codec, pieces, batch_size, codec.sizes(pieces), grouping, seed, whole
             )
         if streams.is_stream(validation_data):
@@ -195,7 +195,7 @@ class BaseModel(CompiledModel):
         self._prepare(Plan())
         rows = codec.pieces(rows, training=True)
         sizes = codec.padded_sizes(rows)
-        batches = Batches(codec, rows, len(rows), sizes, Grouping.NONE)
+        batches = self._batches_to_train(codec, rows, len(rows), sizes, Grouping.NONE)
         runner = self._compiled_runner()
         runner.build_optimizer()
         runner.build_metrics(batches)
@@ -255,6 +255,11 @@ class BaseModel(CompiledModel):
             return self._map_rows(function, data, max_rows=max_rows)
         chunks = streams.chunks(data, steps, with_targets=True)
         return passes.predict(self, function, chunks, verbose=0, callbacks=None)
+
+    def _batches_to_train(
+        self, codec: Codec, rows: Rows, batch_size: int, *arrangement: Any
+    ) -> Batches:
+        return Batches(codec, rows, batch_size, *arrangement)
 
     def _batches_to_evaluate(
         self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None

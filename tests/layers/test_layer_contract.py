@@ -53,6 +53,10 @@ EXAMPLES = {
         {"inputs": floats(2, 3, 5)},
     ),
     "SpellingEncoder": ({"vocabulary_size": 6, "units": 4}, {"spellings": CELLS}),
+    "TourLength": (
+        {"units": 4, "num_layers": 1},
+        {"distances": floats(2, 4, 4), "stops": np.ones((2, 4, 4), bool)},
+    ),
     "ValueEncoder": ({"vocabulary_size": 6}, {"cells": CELLS}),
     "ValuePolicy": ({}, {"regrets": floats(2, 3, 7), "features": floats(2, 3, 4)}),
     "ValuePropagation": ({}, {"costs": floats(2, 2, 3), "goals": CELLS == 4}),

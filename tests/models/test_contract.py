@@ -59,6 +59,7 @@ class Spy(keras.callbacks.Callback):
 def test_the_suite_covers_every_public_model():
     public = [getattr(kk, name) for name in kk.__all__]
     models = {m for m in public if inspect.isclass(m) and issubclass(m, keras.Model)}
+    models.remove(kk.MacroQLearner)  # It makes its own batches, and has its own tests.
     assert models == {case.model_class for case in CASES}
 
 
