@@ -9,6 +9,7 @@ from cases import ROOT
 from matplotlib import pyplot
 
 import kerakit as kk
+from kerakit.training.backend import TensorFlow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -116,6 +117,15 @@ def test_the_example_of_a_stock_model(tmp_path, capsys):
     assert "sigmoid, gives values from 0 to 1" in capsys.readouterr().out
     names = {path.name for path in (tmp_path / "output").iterdir()}
     assert names == {"training.gif", "activations.png"}
+
+
+def test_the_example_of_an_agent(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(TensorFlow, "prefers_jit", lambda self: False)  # Compiles less.
+    planner = ROOT / "tests" / "models" / "saved" / "value-planner-2.keras"
+    run_example("train_agent.py", "--planner", planner, "--size", 4, "--updates", 40)
+    assert "With routes: 100.0% of 128" in capsys.readouterr().out
+    names = {path.name for path in (tmp_path / "output").iterdir()}
+    assert names == {"agent.keras", "learning_curves.png", "episode.gif"}
 
 
 def test_the_gallery_has_every_plot_and_its_script_runs(tmp_path):
