@@ -69,7 +69,7 @@ class MacroQLearner(BaseModel):
     Example:
 
     >>> planner = Seq2SeqPlanner()
-    >>> planner.adapt(["S.LD"])
+    >>> planner.adapt(["SLD"], [["right", "take", "right"]])
     >>> agent = MacroQLearner(planner, seed=0)
     >>> history = agent.fit(["LS.DL"], epochs=3, verbose=0)  # doctest: +SKIP
     >>> agent.predict(["LSD"])  # doctest: +SKIP
