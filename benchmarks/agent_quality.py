@@ -12,11 +12,13 @@ import numpy as np
 from nearest_life import nearest_life_plan
 
 import kerakit as kk
+from kerakit.training.decay import DefaultAdam
 from kerakit.worlds import GridEnv, sample
+from kerakit.worlds.episode import can_collect
 
 #: The side, the lives and the number of worlds.
 TESTS = [(8, 4, 1000), (16, 6, 500), (32, 10, 30)]
-#: The best of three settings that were tried.
+#: The best of the settings that were tried.
 FLAT = {"macros": False, "discount": 0.95, "exploration": 0.1}
 
 
@@ -71,6 +73,18 @@ def quality(options):
             )
 
 
+def many_lives(options):
+    """Past the solver's limit, only the rule is there to compare with."""
+    agent = kk.MacroQLearner(train_planner(), seed=options.seeds[0])
+    agent.fit(collect_worlds(3000, seed=options.seeds[0])[0], verbose=0)
+    for lives in (16, 24, 40):
+        drawn, _ = sample(100, 32, seed=3000, num_lives=lives)
+        worlds = list(filter(can_collect, drawn))[:10]
+        ours = costs_of(worlds, agent.predict(worlds))
+        rules = costs_of(worlds, map(nearest_life_plan, worlds))
+        print(f"{lives} lives: {ours.sum() / rules.sum() - 1:+.1%} against the rule")
+
+
 def learning_curve(agent, seed, epochs, steps_per_epoch):
     unseen, plans = collect_worlds(500, seed=2008)
 
@@ -101,7 +115,7 @@ def first_steps(options):
 def flat(options):
     for seed in options.seeds:
         agent = kk.MacroQLearner(None, seed=seed, **FLAT)
-        agent.compile(keras.optimizers.Adam(0.001))
+        agent.compile(DefaultAdam(0.001))  # It decays, which a stock one would not.
         learning_curve(agent, seed, epochs=10, steps_per_epoch=options.steps // 640)
 
 
@@ -181,7 +195,7 @@ def stable_baselines(options):
 
 if __name__ == "__main__":
     parts = {"quality": quality, "first-steps": first_steps, "flat": flat}
-    parts |= dict.fromkeys(("dqn", "ppo"), stable_baselines)
+    parts |= {"lives": many_lives, "dqn": stable_baselines, "ppo": stable_baselines}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1001, 1002, 1003])
