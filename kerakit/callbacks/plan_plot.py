@@ -42,16 +42,16 @@ class PlanPlot(Plot):
                 f"A picture holds 1 to {MAX_PANELS} worlds; pass a slice of them. "
                 f"Received: {len(self.worlds)} worlds"
             )
-        self._references = [
-            {} if world.unknown_terrains else {"solver": solve(world)}
-            for world in self.worlds
-        ]
+        self._solve = functools.cache(solve)
 
     def _panels(self) -> list[Panel]:
         plans = self.model.predict(self.worlds, verbose=0)
-        panels = []
+        task, panels = getattr(self.model, "task", "reach"), []
         for index, world in enumerate(self.worlds):
-            routes = self._references[index] | {"network": plans[index]}
-            draw = functools.partial(plots.plan, world, routes)
+            best = (
+                {} if world.unknown_terrains else {"solver": self._solve(world, task)}
+            )
+            routes = best | {"network": plans[index]}
+            draw = functools.partial(plots.plan, world, routes, task=task)
             panels.append(Panel(str(index), draw, (6.4, 4.2)))
         return panels

@@ -15,7 +15,7 @@ class PlanScore(keras.callbacks.Callback):
     The logs gain `plan_reached` and `plan_optimal`, shares from 0 to 1. The second
     is left out if any terrain's cost is unknown. To stop on one, pass
     `mode="max"` to `EarlyStopping`; outside a kerakit model, also put this callback
-    before it in the list.
+    before it in the list. A `MacroQLearner` is scored on collecting every life.
 
     Args:
         worlds: Worlds or map texts that are not among the training rows.
@@ -41,6 +41,8 @@ class PlanScore(keras.callbacks.Callback):
         self._predict_arguments = {"verbose": 0} | predict_arguments
 
     def on_train_begin(self, logs: Any = None) -> None:
+        if (task := getattr(self.model, "task", "reach")) != self._scorer.task:
+            self._scorer = Scorer(self._scorer.worlds, task)
         self._score()  # A world that the model refuses should cost no training.
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

@@ -85,7 +85,7 @@ class SanityCheck(keras.callbacks.Callback):
         )
         with keras.StatelessScope():  # In training, a call may change any weight.
             outputs = model(batch, training=is_plain)
-        if not all(map(_is_finite, keras.tree.flatten(probing.to_numpy(outputs)))):
+        if not all(map(_is_usable, keras.tree.flatten(probing.to_numpy(outputs)))):
             yield (
                 "The outputs are not finite before training. Scale the inputs, or find "
                 "the first such layer with `kerakit.activations`. "
@@ -192,6 +192,13 @@ def _named(name: str, arrays: Any) -> Iterator[tuple[str, np.ndarray]]:
 
 def _is_finite(array: np.ndarray | None) -> bool:
     return array is None or array.dtype.kind in "OSU" or bool(np.isfinite(array).all())
+
+
+def _is_usable(output: np.ndarray | None) -> bool:
+    """Minus infinity among finite values only rules a choice out."""
+    if output is not None and output.ndim > 1 and output.dtype.kind == "f":
+        output = output.max(axis=-1, initial=-np.inf)
+    return _is_finite(output)
 
 
 def _first_not_finite(array: np.ndarray) -> tuple[int, ...] | None:

@@ -22,7 +22,7 @@ from kerakit.training.batches import Batches
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
 from kerakit.training.coach import UPDATES_PER_EPOCH, Coach, ReplayBudget
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultAdam
 from kerakit.training.player import Player, batches_of, scores
 from kerakit.training.rounds import Rounds
 from kerakit.worlds.episode import can_collect, check_max_steps
@@ -76,6 +76,8 @@ class MacroQLearner(BaseModel):
     [['left', 'take', 'right', 'right']]
     """
 
+    #: What its plans do, for `kerakit.worlds.score` and the callbacks.
+    task = "collect"
     codec_class = RouteCodec
     _takes_targets = False
 
@@ -100,6 +102,7 @@ class MacroQLearner(BaseModel):
         self.max_steps = check_max_steps(max_steps)
         self.planner = _frozen_copy(planner) if macros or planner is not None else None
         self._coach: Coach | None = None
+        self._awaits_weights = False
 
     def build(self, input_shape: Any) -> None:
         self._check_adapted()
@@ -134,7 +137,17 @@ class MacroQLearner(BaseModel):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         planner = config["planner"] and Seq2SeqPlanner.from_config(config["planner"])
-        return super().from_config(config | {"planner": planner})
+        agent = super().from_config(config | {"planner": planner})
+        agent._awaits_weights = agent.macros
+        return agent
+
+    def load_own_variables(self, store: Any) -> None:
+        super().load_own_variables(store)
+        self._awaits_weights = False
+
+    def set_weights(self, weights: Any) -> None:
+        super().set_weights(weights)
+        self._awaits_weights = False
 
     def predict(
         self,
@@ -206,6 +219,11 @@ class MacroQLearner(BaseModel):
     def _batches_to_train(
         self, codec: Codec, rows: Rows, batch_size: int, *arrangement: Any
     ) -> Batches:
+        if self._awaits_weights:
+            raise ValueError(
+                "A copy made from a config has an untrained planner, and keeps it "
+                "frozen. Load its weights, or make a `MacroQLearner(agent.planner)`."
+            )
         # No choice is better than another where an episode cannot be finished.
         playable = rows.take(np.flatnonzero(list(map(can_collect, rows.x))))
         if not len(playable):
@@ -294,7 +312,7 @@ class MacroQLearner(BaseModel):
         worlds = () if rows is None else rows.x
         goals = 1 + max((len(world.find_all(LIFE)) for world in worlds), default=0)
         batch_size = min(max(_EDGES_PER_BATCH // goals**3, 2), 64)
-        return ReplayBudget(batch_size, _UPDATES, max_epochs=_UPDATES)
+        return ReplayBudget(batch_size, _UPDATES, max_passes=_UPDATES)
 
     def _default_optimizer(self) -> DefaultAdam:
         return DefaultAdam(0.003)

@@ -175,7 +175,9 @@ class Seq2SeqPlanner(DecoderModel):
         return self.network(cells, previous, positions, legal, training=training)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        return (*input_shape["previous"], grid_rules.ACTION_COUNT)
+        # Inside an agent, `summary` asks without a shape.
+        steps = input_shape["previous"] if input_shape else (None, None)
+        return (*steps, grid_rules.ACTION_COUNT)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

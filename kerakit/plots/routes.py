@@ -29,6 +29,7 @@ def plan(
     world: GridWorld | str,
     plans: Mapping[str, Sequence[str] | None] | Sequence[str] | None = None,
     ax: "Axes | None" = None,
+    task: str = "reach",
 ) -> "Axes":
     """Draws a map with routes across it, and their costs in a legend beside it.
 
@@ -38,6 +39,7 @@ def plan(
         world: The map.
         plans: Plans by name, such as `{"solver": ..., "network": ...}`, or one plan.
         ax: Where to draw. By default, a new pyplot figure.
+        task: `"reach"` or `"collect"`: what a plan must do.
 
     Example:
 
@@ -49,7 +51,7 @@ def plan(
     world = as_world(world)
     if not isinstance(plans, Mapping):
         plans = {} if plans is None else {"plan": plans}
-    outcomes = {name: world.run(actions) for name, actions in plans.items()}
+    outcomes = {name: world.run(actions, task) for name, actions in plans.items()}
     ax = axes_or_new(ax, layout="compressed")
 
     cell_handles = _draw_cells(ax, world)

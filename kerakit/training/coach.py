@@ -71,7 +71,7 @@ class Coach(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._practice:
-            logs.update(scores(self._practice.ended))
+            logs.update(scores(self._practice.latest()))
             logs["environment_steps"] = float(self.model.environment_steps.numpy())
 
 

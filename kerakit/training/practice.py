@@ -52,16 +52,18 @@ class Practice:
     def play(self, steps: int, exploration: float) -> int:
         """Plays about `steps` primitive steps, and returns how many it took.
 
-        Any excess is taken off later calls. The first goes on until an episode ends.
+        Any excess is taken off later calls.
         """
         self._steps_owed += steps
         taken = 0
         while taken < self._steps_owed:
             taken += self._decide_once(exploration)
         self._steps_owed -= taken
-        while not self.ended:
-            taken += self._decide_once(exploration)
         return taken
+
+    def latest(self) -> list[Episode]:
+        """Returns the latest episodes to end; until one has, those under way."""
+        return list(self.ended) or [episode for episode, _ in self._playing]
 
     def replay(self, count: int) -> list[Transition]:
         """Returns random transitions from the memory."""

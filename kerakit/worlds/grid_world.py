@@ -289,12 +289,13 @@ def check_task(task: Any) -> str:
 
 def check_costs_known(worlds: Iterable[GridWorld], needed_by: str) -> None:
     """Refuses a map with a terrain whose cost is unknown."""
-    for world in worlds:
+    for index, world in enumerate(worlds):
         if unknown := world.unknown_terrains:
             raise ValueError(
                 f"{needed_by} needs the cost of every terrain: give it with "
                 f"`GridWorld.parse(text, costs={{{unknown[0]!r}: ...}})`. "
-                f"Received: no cost for {', '.join(map(repr, unknown))}"
+                f"Received: no cost for {', '.join(map(repr, unknown))} "
+                f"in world {index}"
             )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from cases import assert_same_weights, to_numpy, updates
+from cases import assert_same_weights, drive, to_numpy, updates
 from small_world import DISCOUNT, WORLD, q_by_value_iteration
 
 import kerakit as kk
@@ -218,3 +218,22 @@ def save_missing_file():
 
 if __name__ == "__main__":
     save_missing_file()
+
+
+def test_the_plan_callbacks_and_the_sanity_check_know_its_task(agent, tmp_path):
+    worlds = ["LSD", "SDL"]  # To reach costs 1, and to collect 2.5.
+    picture = kk.callbacks.PlanPlot(worlds, tmp_path / "plans.png")
+    callbacks = [kk.callbacks.PlanScore(worlds), kk.callbacks.SanityCheck(worlds)]
+    (logs,) = drive([*callbacks, picture], agent, epochs=1)
+    assert logs == {"plan_reached": 1, "plan_optimal": 1}
+    assert picture._panels()[0].draw.args[1]["solver"] == agent.predict(worlds)[0]
+
+
+def test_it_has_a_summary_and_a_clone_asks_for_the_planners_weights(agent, capsys):
+    agent.summary()
+    assert "Seq2SeqPlanner" in capsys.readouterr().out
+    clone = keras.models.clone_model(agent)
+    with pytest.raises(ValueError, match="untrained planner"):
+        clone.fit(WORLDS)
+    clone.set_weights(agent.get_weights())
+    assert clone.fit(WORLDS, epochs=0, verbose=0).epoch == []
