@@ -12,7 +12,7 @@ import numpy as np
 from nearest_life import nearest_life_plan
 
 import kerakit as kk
-from kerakit.training.decay import DefaultAdam
+from kerakit.training.optimizers import DefaultAdam
 from kerakit.worlds import GridEnv, sample
 from kerakit.worlds.episode import can_collect
 

@@ -1,7 +1,7 @@
 """Times the sequence models beside their peers. Run one task at a time, when idle."""
 
 import argparse
-import math
+import functools
 import statistics
 import subprocess
 import time
@@ -148,37 +148,43 @@ def million(options):
 
 
 def text(options):
-    """The PyTorch script has our network, batches, optimizer and schedule."""
+    """The PyTorch script has our network and batches, and AdamW on a cosine."""
     import torch
     from torch_sequences import CharacterModel, update
 
     text, held_out = corpora.shakespeare(options.data)
-    model, epochs = kk.LanguageModel(seed=SEED), 2
-    measure("kerakit", lambda: model.fit([text], epochs=epochs, verbose=0))
-    print(f"  {-model.log_prob([held_out])[0] / len(held_out):.3f} nats")
+    one_pass = len(text) // (16 * 96)
+    for updates in (one_pass // 2, one_pass):
+        model = kk.LanguageModel(seed=SEED)
+        budget = {"epochs": 10, "steps_per_epoch": updates // 10, "verbose": 0}
+        fit = functools.partial(model.fit, [text], **budget)
+        measure(f"kerakit, {updates} updates", fit)
+        print(f"  {-model.log_prob([held_out])[0] / len(held_out):.3f} nats")
 
     ids, held_ids = (
         torch.tensor(model.codec.outputs.find(t)).long() for t in (text, held_out)
     )
-    peer = CharacterModel(len(model.codec.outputs), model.units, model.dropout)
-    rate = float(model.optimizer.learning_rate.numpy())
-    optimizer = torch.optim.AdamW(
-        peer.parameters(), rate, (0.9, 0.98), weight_decay=0.1, fused=True
-    )
+    windows = ids.unfold(0, 97, 96)
 
-    def train():
-        windows = ids.unfold(0, 97, 96)
-        for epoch in range(epochs):
-            optimizer.param_groups[0]["lr"] = (
-                rate * (1 + math.cos(math.pi * epoch / epochs)) / 2
-            )
-            for rows in torch.randperm(len(windows)).split(16):
-                update(peer, optimizer, [windows[rows, :-1]], windows[rows, 1:])
+    def train(peer, passes):
+        optimizer = torch.optim.AdamW(
+            peer.parameters(), options.rate, (0.9, 0.98), weight_decay=0.1, fused=True
+        )
+        orders = [torch.randperm(len(windows)) for _ in range(passes)]
+        batches = torch.cat(orders).split(16)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, len(batches))
+        for rows in batches:
+            update(peer, optimizer, [windows[rows, :-1]], windows[rows, 1:])
+            schedule.step()
 
-    measure("PyTorch", train)
-    with torch.inference_mode():
-        logits = peer.eval()(held_ids[None, :-1])[0]
-        print(f"  {torch.nn.functional.cross_entropy(logits, held_ids[1:]):.3f} nats")
+    for passes in options.passes:
+        torch.manual_seed(SEED)
+        peer = CharacterModel(len(model.codec.outputs), model.units, model.dropout)
+        measure(f"PyTorch, {passes} passes", functools.partial(train, peer, passes))
+        with torch.inference_mode():
+            logits = peer.eval()(held_ids[None, :-1])[0]
+            loss = torch.nn.functional.cross_entropy(logits, held_ids[1:])
+        print(f"  {loss:.3f} nats", flush=True)
     for rows in (1, 64):
         calls = {
             "kerakit": lambda n=rows: model.generate([""] * n, 1000, kk.Sample(seed=0)),
@@ -203,6 +209,8 @@ def main():
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--data", type=Path, help="holds g2p/ and tinyshakespeare/")
     parser.add_argument("--yoyodyne", type=Path, help="a Python that has yoyodyne")
+    parser.add_argument("--rate", type=float, default=0.01, help="PyTorch's, on text")
+    parser.add_argument("--passes", type=int, nargs="+", default=[1, 2])
     options = parser.parse_args()
     tasks[options.task](options)
 
