@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 from keras import ops
 
 
@@ -15,6 +16,18 @@ def take_per_row(table: Any, indices: Any) -> Any:
     starts = ops.arange(rows, dtype="int32") * length
     starts = ops.reshape(starts, (-1,) + (1,) * (ops.ndim(indices) - 1))
     return ops.take(ops.reshape(table, (-1, *trailing)), starts + indices, axis=0)
+
+
+def scan(step: Any, first: Any, inputs: Any, reverse: bool = False) -> Any:
+    """As `ops.scan`, which on TensorFlow fails on several inputs of unknown length."""
+    leader = keras.tree.flatten(inputs)[0]
+    if leader.shape[0] is not None:
+        return ops.scan(step, first, inputs, reverse=reverse)
+
+    def step_at(carried: Any, index: Any) -> Any:
+        return step(carried, keras.tree.map_structure(lambda t: t[index], inputs))
+
+    return ops.scan(step_at, first, ops.arange(ops.shape(leader)[0]), reverse=reverse)
 
 
 def gradient_only(loss: Any) -> Any:

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from kerakit.layers.cells import Cell, GRUCell, LSTMCell, State
+from kerakit.tensors import scan
 
 
 class _Loop(keras.layers.Layer):
@@ -42,7 +43,7 @@ class _Loop(keras.layers.Layer):
             return carried, carried
 
         no_sums = ops.tile(ops.zeros_like(first[0]), (1, 4))
-        (_, last), (sums, states) = ops.scan(
+        (_, last), (sums, states) = scan(
             forward, (no_sums, first), (projected, is_real)
         )
 
@@ -66,7 +67,7 @@ class _Loop(keras.layers.Layer):
                 return carried, carried
 
             d_memory = (upstream[steps + part] for part in range(len(first) - 1))
-            (_, d_first), (d_sums, _) = ops.scan(
+            (_, d_first), (d_sums, _) = scan(
                 backward,
                 (no_sums, (ops.zeros_like(first[0]), *d_memory)),
                 (upstream[:steps], is_real, sums, olds, states),

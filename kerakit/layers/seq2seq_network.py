@@ -10,6 +10,7 @@ from kerakit.layers.dropout import seeded_dropout
 from kerakit.layers.recurrent_decoder import RecurrentDecoder
 from kerakit.layers.recurrent_encoder import RecurrentEncoder
 from kerakit.layers.token_embedding import TokenEmbedding
+from kerakit.tensors import scan
 
 
 class Seq2SeqNetwork(keras.layers.Layer):
@@ -130,5 +131,5 @@ class Seq2SeqNetwork(keras.layers.Layer):
             return carried, carried
 
         inputs = ops.roll(given, -1, axis=0), coins, draws
-        _, (chosen, _) = ops.scan(choose_next, (given[0], state), inputs)
+        _, (chosen, _) = scan(choose_next, (given[0], state), inputs)
         return ops.transpose(ops.concatenate([given[:1], chosen[:-1]])[..., 0])

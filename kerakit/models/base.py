@@ -266,11 +266,11 @@ class BaseModel(CompiledModel):
         self, codec: Codec, rows: Rows, batch_size: int | None, steps: int | None
     ) -> Batches:
         rows = codec.pieces(rows, training=False).head(batch_size, steps)
-        batch_size = batch_size or self._evaluation_batch_size(rows)
+        batch_size = batch_size or self._evaluation_batch_size(codec, rows)
         sizes = codec.padded_sizes(rows)
         return Batches(codec, rows, batch_size, sizes, self._grouping())
 
-    def _evaluation_batch_size(self, rows: Rows) -> int:
+    def _evaluation_batch_size(self, codec: Codec, rows: Rows) -> int:
         return self._budget(rows).pick_batch_size(len(rows))
 
     def _grouping(self, keep_order: bool = False) -> Grouping:

@@ -61,8 +61,8 @@ class BayesianRegressor(BayesianModel, Regressor):
     >>> model = BayesianRegressor(seed=0)
     >>> history = model.fit(x, y, verbose=0)
     >>> low, high = model.predict_distribution([0.5]).interval(0.9)
-    >>> low.round(), high.round()
-    (array([2.]), array([3.]))
+    >>> bool(1 < low[0] < 2), bool(3 < high[0] < 4)  # Truly 1.7 and 3.3.
+    (True, True)
     """
 
     codec_class = NumberedRegressionCodec

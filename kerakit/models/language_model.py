@@ -1,5 +1,6 @@
 """A model of which token comes next."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from kerakit.arguments import check_choice, check_integer, check_number
 from kerakit.data.codec import Inputs, Shape
 from kerakit.data.rows import Rows
 from kerakit.data.sequences import as_rows
-from kerakit.data.text_codec import SCORING_WINDOW, TextCodec
+from kerakit.data.text_codec import SCORING_WINDOW, TRAINING_WINDOW, TextCodec
 from kerakit.data.vocabulary import BOUNDARY, UNKNOWN
 from kerakit.decoding import Search
 from kerakit.layers.length_limit import LengthLimit
@@ -21,7 +22,7 @@ from kerakit.layers.token_embedding import TokenEmbedding, share_unknown
 from kerakit.metrics import Perplexity
 from kerakit.models.base import Plan
 from kerakit.models.decoder_model import DecoderModel, Decoding
-from kerakit.tensors import take_per_row
+from kerakit.tensors import gradient_only, take_per_row
 from kerakit.training import streams
 from kerakit.training.budget import Budget
 from kerakit.training.optimizers import DefaultMuon
@@ -115,7 +116,13 @@ class LanguageModel(DecoderModel):
     ) -> Any:
         if training:  # This is how it learns the chance of a token it has never seen.
             y = self.embedding.hide(ops.cast(y, "int32"))
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        if not (training and isinstance(self.optimizer, DefaultMuon)):
+            return loss
+        # Under a mean over each batch, the tokens of short items would count for more,
+        # and the model would write too many of them. Muon ignores the overall scale.
+        steps = ops.mean(ops.sum(ops.cast(x["mask"], loss.dtype), axis=1))
+        return loss + gradient_only(loss * (steps / TRAINING_WINDOW - 1))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -211,17 +218,21 @@ class LanguageModel(DecoderModel):
         return np.full(len(inputs["previous"]), limit, np.int32), limit
 
     def _max_hypotheses(self, shape: Shape) -> int:
-        numbers = shape[0] * (8 * self.units + len(self.codec.outputs))
+        return self._rows_per_call(self.codec, shape[0])
+
+    def _rows_per_call(self, codec: TextCodec, steps: int) -> int:
+        numbers = max(steps, 1) * (8 * self.units + len(codec.outputs))
         return min(max(_NUMBERS_PER_CALL // numbers, 1), 256)
 
-    def _evaluation_batch_size(self, rows: Rows) -> int:
-        return self._max_hypotheses((int(np.median(TextCodec.sizes(rows))),))
+    def _evaluation_batch_size(self, codec: Any, rows: Rows) -> int:
+        return self._rows_per_call(codec, int(np.median(codec.sizes(rows))))
 
     def _default_metrics(self) -> list[keras.metrics.Metric]:
         return [Perplexity()]
 
     def _default_optimizer(self) -> DefaultMuon:
-        return DefaultMuon(0.012, decay=0.1, adam_beta_2=0.98, global_clipnorm=1.0)
+        rate = 0.012 * math.sqrt(384 / self.units)  # Narrow layers have larger weights.
+        return DefaultMuon(rate, decay=0.1, adam_beta_2=0.98, global_clipnorm=1.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
         batch_size = 64

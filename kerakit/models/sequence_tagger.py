@@ -1,5 +1,6 @@
 """A model that gives one label for each step of a sequence."""
 
+import math
 from typing import Any
 
 import keras
@@ -225,7 +226,8 @@ class SequenceTagger(TokenModel):
         return [TokenAccuracy(name="accuracy")]
 
     def _default_optimizer(self) -> DefaultMuon:
-        return DefaultMuon(0.006, decay=0.1, adam_beta_2=0.98, global_clipnorm=1.0)
+        rate = 0.006 * math.sqrt(256 / self.units)  # Narrow layers have larger weights.
+        return DefaultMuon(rate, decay=0.1, adam_beta_2=0.98, global_clipnorm=1.0)
 
     def _budget(self, rows: Rows | None) -> Budget:
         steps = 1 if rows is None else max(rows.x.lengths.mean(), 1)

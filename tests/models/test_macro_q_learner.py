@@ -32,7 +32,7 @@ def agent(planner):
     agent = kk.MacroQLearner(
         planner, units=16, discount=DISCOUNT, exploration=0.6, seed=0
     )
-    agent.fit([WORLD] * 64 + WORLDS[:32], epochs=4, verbose=0)
+    agent.fit([WORLD] * 64 + WORLDS[:32], epochs=8, verbose=0)
     return agent
 
 

@@ -185,11 +185,10 @@ def test_a_streams_batches_may_change_shape_at_any_time(encoder):
 
     assert len(model.fit(Stream(), epochs=2, verbose=0).epoch) == 2
     assert updates(model) == 6
-    losses = [
-        -model.log_prob(x, y).sum() / sum(len(p) + 1 for p in y) for x, y in parts
-    ]
+    total = -sum(model.log_prob(x, y).sum() for x, y in parts)
+    tokens = sum(len(plan) + 1 for _, plans in parts for plan in plans)
     generator = (model.encode(*part) for part in parts)
-    assert model.evaluate(generator) == pytest.approx(np.mean(losses), rel=1e-4)
+    assert model.evaluate(generator) == pytest.approx(total / tokens, rel=1e-4)
 
 
 def test_a_stream_that_is_not_what_encode_gives_is_explained(planner):
