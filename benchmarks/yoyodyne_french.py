@@ -12,14 +12,14 @@ import lightning
 import torch
 from yoyodyne import data, models, optimizers
 
-MAX_SECONDS = 300
+MAX_SECONDS = 900
 
 
 class Clock(lightning.Callback):
     def on_validation_end(self, trainer, model):
         error = 1 - float(trainer.callback_metrics["val_accuracy"])
         self.best = min(error, getattr(self, "best", 1))
-        trainer.should_stop = error <= 0.09
+        trainer.should_stop |= error <= 0.09
 
 
 def main(folder, scratch):
