@@ -65,3 +65,13 @@ def test_constants_can_be_measured(rows):
     waves, smoothness = survey.find_waves(np.zeros((rows, 2)), np.zeros((rows, 1)), 8)
     assert (waves, smoothness.noise_variance) == ([], 0)
     assert smoothness.length_scale > 0
+
+
+@pytest.mark.parametrize("height", [0, 1])
+def test_neighbours_tell_fine_detail_from_noise(height):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1.7, 1.7, (8000, 3))
+    detail = height * np.sin(7 * x).prod(axis=1)
+    y = (x[:, 0] + detail + rng.normal(0, 0.1, len(x)))[:, None]
+    smoothness = survey.measure_smoothness(x, y)
+    assert (survey.detail_scale(x, y, smoothness) is not None) == height

@@ -204,3 +204,21 @@ def test_a_users_cross_entropy_is_that_of_the_predictions():
 def test_bad_arguments_are_refused(options):
     with pytest.raises(ValueError, match=f"Received: {next(iter(options))}="):
         kk.BayesianRegressor(**options)
+
+
+def test_tails_are_students_with_the_normals_90_percent_interval():
+    model = kk.BayesianRegressor((), members=1)
+    model.adapt([0.0, 1.0], [0.0, 1.0])
+    for layer in model.network.stack:  # Leaves no doubt about the function.
+        for raw_scale in (layer.kernel_raw_scale, layer.bias_raw_scale):
+            raw_scale.assign(np.full(raw_scale.shape, -100.0))
+    plain = kk.BayesianRegressor.from_config(model.get_config() | {"tails": None})
+    plain.set_weights(model.get_weights())
+    heavy, normal = (each.predict_distribution([0.5]) for each in (model, plain))
+    ratios = [
+        (heavy.quantile(p) - heavy.mean()) / (normal.quantile(p) - normal.mean())
+        for p in (0.95, 0.995)
+    ]
+    # From tables of t with 6 degrees of freedom, and of the normal.
+    expected = [1, (3.707 / 1.943) / (2.576 / 1.645)]
+    np.testing.assert_allclose(np.ravel(ratios), expected, rtol=0.03)
