@@ -19,13 +19,13 @@ class LengthLimit(keras.layers.Layer):
 
     def make_room_for(self, sources: np.ndarray, outputs: np.ndarray) -> None:
         """Raises the limit well above the lengths of some training rows."""
-        growth, slack = self.rule.numpy()
+        growth, slack = self.terms()
         if sources.any():
             growth = max(growth, np.ceil(2 * outputs.sum() / sources.clip(1).sum()))
         excess = (outputs - growth * sources).max(initial=0)
         self.rule.assign([growth, max(slack, int(1.5 * excess) + 10)])
 
-    def after(self, sources: Any) -> Any:
-        """Returns the limit for each length of source."""
+    def terms(self) -> tuple[int, int]:
+        """Returns the tokens for each source token, and the tokens more."""
         growth, slack = map(int, self.rule.numpy())
-        return growth * sources + slack
+        return growth, slack

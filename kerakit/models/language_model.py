@@ -214,7 +214,7 @@ class LanguageModel(DecoderModel):
         return Decoding(step, self.decoder.start(None, width, state))
 
     def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        limit = self.length_limit.after(0) if self.codec.stops else _DEFAULT_LENGTH
+        limit = self.length_limit.terms()[1] if self.codec.stops else _DEFAULT_LENGTH
         return np.full(len(inputs["previous"]), limit, np.int32), limit
 
     def _max_hypotheses(self, shape: Shape) -> int:

@@ -251,9 +251,9 @@ class Seq2Seq(DecoderModel):
         return Decoding(*self.network.start(inputs["source"], width))
 
     def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        source, limit = inputs["source"], self.length_limit.after
+        source, (growth, slack) = inputs["source"], self.length_limit.terms()
         lengths = (source != BOUNDARY).sum(axis=1, dtype=np.int32)
-        return limit(lengths), limit(source.shape[1])
+        return growth * lengths + slack, growth * source.shape[1] + slack
 
     def _max_hypotheses(self, shape: Shape) -> int:
         source, steps = (*shape, 1)[:2]

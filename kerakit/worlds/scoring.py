@@ -1,5 +1,6 @@
 """Scores plans by executing them."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -43,8 +44,6 @@ class Scorer:
         if not self.worlds:
             raise ValueError("`worlds` must hold at least one world. Received: none")
         self.knows_costs = not any(world.unknown_terrains for world in self.worlds)
-        if self.knows_costs:
-            self._best_costs = self._run(solve_all(self.worlds, task))[1]
 
     def __call__(self, plans: Iterable[Sequence[str] | None]) -> dict[str, float]:
         plans = check_list("plans", plans, of="plans")
@@ -61,6 +60,10 @@ class Scorer:
             "optimal": float(optimal),
             "excess_cost": float(excess_cost),
         }
+
+    @functools.cached_property
+    def _best_costs(self) -> np.ndarray:
+        return self._run(solve_all(self.worlds, self.task))[1]
 
     def _run(
         self, plans: Sequence[Sequence[str] | None]
