@@ -41,7 +41,7 @@ def test_links_lead_somewhere(page):
         assert (page.parent / target).exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_main_job(tmp_path, capsys):
     (tmp_path / "a.map").write_text("type octile\nheight 2\nwidth 3\nmap\n.T.\n...\n")
     (tmp_path / "a.scen").write_text("version 1\n0 a.map 3 2 0 0 2 0 4\n")
@@ -56,7 +56,7 @@ def test_the_main_job(tmp_path, capsys):
     }
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_sine_reference_experiment(tmp_path, capsys):
     run_example("sine_reference.py")
     linear, sigmoid = map(float, re.findall(r"output: (\S+)", capsys.readouterr().out))
@@ -65,7 +65,7 @@ def test_the_sine_reference_experiment(tmp_path, capsys):
     assert (tmp_path / "output" / "sine_reference.png").exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_attention_reference_experiment(tmp_path, capsys):
     run_example("attention_reference.py")
     plain, default = re.findall(r"column 5 .*, (\S+)", capsys.readouterr().out)
@@ -74,21 +74,21 @@ def test_the_attention_reference_experiment(tmp_path, capsys):
     assert (tmp_path / "output" / "attention_reference.png").exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_bayesian_reference_experiment(tmp_path, capsys):
     run_example("bayesian_reference.py")
     assert float(re.search(r"cosine by (\S+)", capsys.readouterr().out)[1]) < 0.12
     assert (tmp_path / "output" / "bayesian_reference.png").exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_example_with_varying_noise(tmp_path, capsys):
     run_example("varying_noise.py")
     assert 85 < float(re.search(r"hold (\S+)%", capsys.readouterr().out)[1]) < 95
     assert (tmp_path / "output" / "varying_noise.png").exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_example_that_trains_on_a_file_of_pairs(tmp_path, capsys):
     lines = [f"{word}\t{' '.join(word.upper())}" for word in ("ab", "null", '"a', "1")]
     (tmp_path / "pairs.tsv").write_text("\n".join(lines * 10))
@@ -108,7 +108,7 @@ def test_that_example_removes_only_a_spreadsheets_quotes(tmp_path, text, source)
     assert read_pairs(tmp_path / "pairs.tsv") == [[source, "b"]] * 2
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_characters_reference_experiment(tmp_path, capsys):
     run_example("characters_reference.py")
     output = capsys.readouterr().out
@@ -116,14 +116,14 @@ def test_the_characters_reference_experiment(tmp_path, capsys):
     assert (tmp_path / "output" / "characters_reference.png").exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_example_that_writes_text(tmp_path, capsys):
     (tmp_path / "a.txt").write_text("round and " * 800)
     run_example("write_text.py", "a.txt", "--units", 32, "--prompt", "round")
     assert "round and round and round" in capsys.readouterr().out
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_planner_reference_experiment(tmp_path, capsys):
     run_example("planner_reference.py", "--epochs", 2)
     loss = re.search(r"Validation loss: (\S+)", capsys.readouterr().out)[1]
@@ -131,7 +131,7 @@ def test_the_planner_reference_experiment(tmp_path, capsys):
     assert (tmp_path / "output" / "planner_reference.png").exists()
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_example_of_a_stock_model(tmp_path, capsys):
     run_example("watch_keras_model.py", "--epochs", 4)
     assert "sigmoid, gives values from 0 to 1" in capsys.readouterr().out
@@ -139,7 +139,7 @@ def test_the_example_of_a_stock_model(tmp_path, capsys):
     assert names == {"training.gif", "activations.png"}
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_example_of_an_agent(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(TensorFlow, "prefers_jit", lambda self: False)  # Compiles less.
     planner = ROOT / "tests" / "models" / "saved" / "value-planner-2.keras"
@@ -149,7 +149,7 @@ def test_the_example_of_an_agent(tmp_path, capsys, monkeypatch):
     assert names == {"agent.keras", "learning_curves.png", "episode.gif"}
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_the_gallery_has_every_plot_and_its_script_runs(tmp_path):
     page = (ROOT / "docs" / "gallery.md").read_text("utf-8")
     plots = [f"kk.plots.{name}" for name in kk.plots.__all__]

@@ -266,16 +266,27 @@ def test_early_stopping_restores_the_best_weights(model, data):
 
 
 @pytest.mark.brief
+@pytest.mark.timeout(60)
 def test_ctrl_c_leaves_a_model_that_works(case, model, data, tmp_path):
     fit(model, data)
     rate = learning_rate(model)
     # A background job ignores the interrupt unless it is told not to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    stopped = threading.Event()
+
+    def press_until_stopped():
+        # Python drops an interrupt that lands in a garbage collector's callback.
+        pause = 0.3
+        while not stopped.wait(pause):
+            _thread.interrupt_main()
+            pause = 5
+
+    user = threading.Thread(target=press_until_stopped, daemon=True)
+    start = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: user.start())
     # One endless epoch: only the gaps between blocks can let the interrupt in.
-    timer = threading.Timer(0.3, _thread.interrupt_main)
-    start = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: timer.start())
     with pytest.raises(KeyboardInterrupt):
         fit(model, data, steps_per_epoch=10**9, callbacks=[start])
+    stopped.set()
     assert np.isfinite(case.answers(model, *data)).all()
     assert learning_rate(model) == rate
     model.save(tmp_path / "model.keras")
