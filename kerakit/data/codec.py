@@ -1,7 +1,7 @@
 """The interface between a model and the form that its users' data has."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +9,13 @@ from kerakit.data.rows import Rows
 
 Inputs = dict[str, np.ndarray]
 Shape = tuple[int, ...]
+
+
+class Spec(NamedTuple):
+    """The type and the shape of an array; `None` is an axis of any length."""
+
+    dtype: str
+    shape: tuple[int | None, ...]
 
 
 class Codec(ABC):
@@ -89,9 +96,18 @@ class Codec(ABC):
     def encode(self, rows: Rows, shape: Shape) -> tuple[Any, ...]:
         """Returns `(x,)`, `(x, y)` or `(x, y, weights)`, padded to `shape`."""
 
+    def input_specs(self) -> dict[str, Spec]:
+        """Describes the arrays of an encoded `x` that has no `y`. Most are of ids."""
+        ranks = self.input_ranks.items()
+        return {name: Spec("int32", (None,) * rank) for name, rank in ranks}
+
     @abstractmethod
     def get_config(self) -> dict[str, Any]:
         """Returns the constructor's arguments as plain JSON."""
+
+    def describe(self) -> dict[str, Any]:
+        """Returns all that a client of an exported model needs, as plain JSON."""
+        return self.get_config()
 
     @classmethod
     def from_config(cls, config: dict[str, Any], version: int) -> Self:

@@ -130,5 +130,8 @@ class RouteCodec(Codec):
             return x, actions
         return x, actions, rows.weights[:, None] * mask
 
+    def describe(self) -> dict[str, Any]:
+        return self.get_config() | {"actions": list(ACTIONS)}
+
     def get_config(self) -> dict[str, Any]:
         return {"symbols": list(self.cells.tokens)}

@@ -62,31 +62,5 @@ def span_f1(true: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -
     return 2 * len(wanted & found) / total if total else 1.0
 
 
-def best_paths(
-    log_probs: np.ndarray, mask: np.ndarray, allowed: np.ndarray, looks_ahead: bool
-) -> np.ndarray:
-    """Returns the likeliest labels, (rows, steps), that keep to `may_follow`.
-
-    If it `looks_ahead` that is Viterbi's path; else each step's choice is final.
-    """
-    rows, steps, count = log_probs.shape
-    penalties = np.where(allowed, 0, -np.inf).astype(log_probs.dtype)
-    scores = np.tile(np.where(np.arange(count + 1) == count, 0, -np.inf), (rows, 1))
-    parents = np.zeros((steps, rows, count), np.int32)
-    for step in range(steps):
-        options = scores[:, :, None] + penalties
-        reached = options.max(axis=1) + log_probs[:, step]
-        if not looks_ahead:
-            reached[np.arange(count) != reached.argmax(axis=1)[:, None]] = -np.inf
-        is_real = mask[:, step, None]
-        parents[step] = np.where(is_real, options.argmax(axis=1), np.arange(count))
-        scores[:, :count] = np.where(is_real, reached, scores[:, :count])
-        scores[:, count] = -np.inf
-    paths, labels = np.zeros((rows, steps), int), scores[:, :count].argmax(axis=1)
-    for step in reversed(range(steps)):
-        paths[:, step], labels = labels, parents[step, np.arange(rows), labels]
-    return paths
-
-
 def _strays(before: str, label: str) -> bool:
     return label[0] == "I" and (before == "O" or before[2:] != label[2:])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kerakit.data.codec import Codec, Shape
+from kerakit.data.codec import Codec, Shape, Spec
 from kerakit.data.columns import Number, column_from_config, learn_any, read_table
 from kerakit.data.rows import Rows
 from kerakit.data.table import MAX_COLUMNS, Table
@@ -90,6 +90,9 @@ class TableCodec(Codec):
             return ({"features": features},)
         encoded = {"features": features}, self.targets.encode(rows.y)
         return encoded if rows.weights is None else (*encoded, rows.weights)
+
+    def input_specs(self) -> dict[str, Spec]:
+        return {"features": Spec("float32", (None, len(self.slots)))}
 
     def unscaled(self) -> Self:
         """Returns a codec that leaves numeric columns and targets as they are."""

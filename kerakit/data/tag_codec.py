@@ -7,7 +7,7 @@ import numpy as np
 
 from kerakit.arguments import check_list, check_number, check_same_length
 from kerakit.data import spans
-from kerakit.data.codec import Shape
+from kerakit.data.codec import Shape, Spec
 from kerakit.data.frames import Frames, are_frames, in_columns
 from kerakit.data.ragged import Ragged, cut_for_validation, number_pieces, read_numbers
 from kerakit.data.rows import Rows
@@ -176,6 +176,15 @@ class TagCodec(SequenceCodec):
         if rows.weights is None:
             return x, y
         return x, y, steps.pad(np.float32(_step_weights(rows)), length)
+
+    def input_specs(self) -> dict[str, Spec]:
+        specs = {"mask": Spec("bool", (None, None))}
+        if self.scaling is not None:
+            width = self.scaling.shape[1]
+            return specs | {"frames": Spec("float32", (None, None, width))}
+        if self.letters is not None:
+            specs["spellings"] = Spec("int32", (None, None, SPELLING_LENGTH))
+        return specs | {"tokens": Spec("int32", (None, None))}
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -67,14 +67,17 @@ class Constraints:
                 + ("a stream" if count is None else f"{count} rows")
             )
 
-    def max_lengths(self, defaults: np.ndarray, row_numbers: np.ndarray) -> np.ndarray:
-        """Returns each row's limit, given the model's own."""
+    def length_limit(
+        self, growth: int, slack: int, row_numbers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Adjusts a model's limit of `growth * input length + slack`, for each row."""
         fixed = self._longest_allowed if self.max_length is None else self.max_length
-        if fixed is not None:
-            return np.full_like(defaults, fixed)
         prefixes = self._prefixes_of(row_numbers)
         forced = np.maximum(self.min_length, prefixes.lengths if prefixes else 0)
-        return (defaults + forced).astype(defaults.dtype)
+        terms = (growth, slack + forced) if fixed is None else (0, fixed)
+        return np.array(terms[0], np.int32), np.full(
+            len(row_numbers), terms[1], np.int32
+        )
 
     def inputs(self, row_numbers: np.ndarray) -> dict[str, np.ndarray]:
         """Returns the arrays that `constrain` needs, for these rows of the input."""

@@ -1,12 +1,15 @@
-"""Turns the search loop's arrays into ranked lists."""
+"""Turns the search loop's arrays into ranked results."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from keras import ops
 
+from kerakit.data.vocabulary import BOUNDARY
 from kerakit.decoding.loop import Found
 from kerakit.decoding.searches import Search
+from kerakit.tensors import take_per_row
 
 
 class Hypothesis(NamedTuple):
@@ -42,7 +45,7 @@ def collect_hypotheses(
     ranks = search.rank(found.scores, found.lengths + 1)
     order = np.lexsort((-ranks, ~found.finished), axis=1)[:row_count]
     rows = np.arange(row_count)[:, None]
-    ids = _trace_back(found.choices[: found.steps], order)
+    ids = found.tokens[: found.steps].transpose(1, 2, 0)[rows, order]
     scores = found.scores[rows, order]
     used = scores > -np.inf
     outputs = decode(ids[used], found.lengths[rows, order][used])
@@ -54,13 +57,20 @@ def collect_hypotheses(
     return [hypotheses[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _trace_back(choices: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Returns the tokens, (rows, width, steps), that led to the final `places`."""
-    width = places.shape[1]
-    if width == 1:
-        return choices[:, : len(places)].transpose(1, 2, 0)
-    rows = np.arange(len(places))[:, None]
-    ids = np.empty((*places.shape, len(choices)), choices.dtype)
-    for step in reversed(range(len(choices))):
-        ids[..., step], places = np.divmod(choices[step][rows, places], width)
-    return ids
+def best_hypotheses(found: Found, search: Search) -> dict[str, Any]:
+    """Returns tensors for what `collect_hypotheses` would put first in each row."""
+    ranks = search.rank(found.scores, ops.cast(found.lengths + 1, "float32"))
+    competes = found.finished | ~ops.any(found.finished, axis=1, keepdims=True)
+    best = ops.argmax(ops.where(competes, ranks, -np.inf), axis=1)
+    tokens = ops.transpose(found.tokens[: found.steps], (1, 2, 0))
+    tokens, lengths, log_prob, finished = (
+        take_per_row(each, best)
+        for each in (tokens, found.lengths, found.scores, found.finished)
+    )
+    is_real = ops.arange(found.steps) < lengths[:, None]
+    return {
+        "tokens": ops.where(is_real, tokens, BOUNDARY),
+        "length": lengths,
+        "log_prob": log_prob,
+        "finished": finished,
+    }

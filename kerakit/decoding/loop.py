@@ -18,10 +18,10 @@ Step = Callable[[Any, Any], tuple[Any, Any, Any]]
 
 
 class Found(NamedTuple):
-    """The hypotheses of a search so far, in no particular order."""
+    """The hypotheses of a search, in no particular order."""
 
     steps: Any  #: The number of steps taken.
-    choices: Any  #: (max_steps, rows, width): `parent + width * token` at each step.
+    tokens: Any  #: (max_steps, rows, width): each one's tokens, and then anything.
     scores: Any  #: (rows, width): log-probabilities; -inf in an unused place.
     lengths: Any  #: (rows, width): the number of tokens, without the end token.
     finished: Any  #: (rows, width): whether the end token was chosen.
@@ -33,7 +33,7 @@ def search_loop(
     search: Search,
     search_inputs: dict[str, Any],
     max_lengths: Any,
-    max_steps: int,
+    max_steps: Any,
 ) -> tuple[Found, Any]:
     """Extends hypotheses until each has ended, run out of length or got stuck.
 
@@ -46,7 +46,7 @@ def search_loop(
         search: Chooses the tokens.
         search_inputs: `search.inputs(...)`, as tensors.
         max_lengths: (rows,): the most tokens that may come before the end token.
-        max_steps: A Python integer above every `max_lengths`.
+        max_steps: An integer above every `max_lengths`.
 
     Returns:
         The hypotheses, for `collect_hypotheses`, and the last state of each.
@@ -57,7 +57,7 @@ def search_loop(
     live = ops.broadcast_to(ops.arange(width) == 0, shape)
     found = Found(
         steps=ops.zeros((), "int32"),
-        choices=ops.zeros((max_steps, *shape), "int32"),
+        tokens=ops.zeros((max_steps, *shape), "int32"),
         scores=ops.where(live, 0.0, -math.inf),
         lengths=ops.zeros(shape, "int32"),
         finished=ops.zeros(shape, "bool"),
@@ -88,9 +88,8 @@ def search_loop(
         live = live & possible & ~ends & ~at_limit
         found = Found(
             steps=index + 1,
-            choices=ops.slice_update(
-                found.choices, (index, 0, 0), (parents + width * tokens)[None]
-            ),
+            # Until the end, each also records which hypothesis it extended.
+            tokens=_with_row(found.tokens, index, parents + width * tokens),
             scores=scores + ops.where(cut_off, 0.0, gains),
             lengths=lengths + ops.cast(live, "int32"),
             finished=(finished | ends) & possible,
@@ -99,7 +98,25 @@ def search_loop(
 
     start = (live, ops.full(shape, BOUNDARY, "int32"), found, state)
     _, _, found, state = ops.while_loop(lambda live, *_: ops.any(live), extend, start)
-    return found, state
+    return _traced_back(found, width) if width > 1 else found, state
+
+
+def _traced_back(found: Found, width: int) -> Found:
+    """Puts the tokens that led to each hypothesis in its own place."""
+
+    def step_back(count: Any, carried: Any) -> Any:
+        (tokens, places), index = carried, found.steps - 1 - count
+        choices = take_per_row(found.tokens[index], places)
+        return _with_row(tokens, index, choices // width), choices % width
+
+    places = ops.zeros_like(found.lengths) + ops.arange(width, dtype="int32")
+    start = ops.zeros_like(found.tokens), places
+    return found._replace(tokens=ops.fori_loop(0, found.steps, step_back, start)[0])
+
+
+def _with_row(table: Any, index: Any, row: Any) -> Any:
+    # On TensorFlow `slice_update` needs XLA, which a server may not have.
+    return ops.scatter_update(table, ops.reshape(index, (1, 1)), row[None])
 
 
 def _log_probs(logits: Any, allowed: Any, live: Any, at_limit: Any) -> Any:

@@ -43,7 +43,7 @@ class Search(ABC):
     def select(self, options: Options, inputs: dict[str, Any]) -> Any:
         """Returns (rows, width) choices, each `hypothesis * tokens + token`."""
 
-    def rank(self, scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def rank(self, scores: Any, lengths: Any) -> Any:
         """Returns the figure by which results are sorted; higher is better."""
         return scores
 
@@ -95,7 +95,7 @@ class Beam(Search):
         choices = ops.reshape(ranks, (-1, self.width * ranks.shape[-1]))
         return ops.top_k(choices, self.width)[1]
 
-    def rank(self, scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def rank(self, scores: Any, lengths: Any) -> Any:
         return scores / lengths**self.length_penalty
 
 
@@ -142,8 +142,7 @@ class Sample(Search):
         # Outside these bounds float32 would give 0 / 0 or inf / inf.
         temperature = np.clip(self.temperature, 1e-30, 1e30)
         return {
-            # Without noise the first of any equally likely tokens wins, as in Greedy.
-            "noise": np.stack(noise, axis=1) * (self.temperature > 0),
+            "noise": np.stack(noise),
             "temperature": np.array(temperature, np.float32),
             "top_p": np.array(max(self.top_p, 1e-30), np.float32),
         }
@@ -163,6 +162,8 @@ class Sample(Search):
             is_needed = totals - weights < inputs["top_p"] * totals[..., -1:]
             weights = ops.where(is_needed, weights, 0.0)
             totals = ops.cumsum(weights, axis=-1)
-        threshold = inputs["noise"][index][:, None, None] * totals[..., -1:]
+        # Without noise the first of any equally likely tokens wins, as in Greedy.
+        noise = ops.where(inputs["temperature"] > 1e-30, inputs["noise"][:, index], 0.0)
+        threshold = noise[:, None, None] * totals[..., -1:]
         chosen = ops.logical_and(totals >= threshold, weights > 0)
         return ops.cast(ops.argmax(ops.cast(chosen, "int32"), axis=-1), "int32")

@@ -81,8 +81,8 @@ def start_walk(cells: Any, kinds: Vocabulary, width: int) -> Walk:
     for symbol, action in grid_world.DUE_ACTIONS.items():
         if symbol in kinds.ids:
             due_by_kind[kinds.ids[symbol]] = ACTION_VOCABULARY.ids[action]
-    batch = ops.shape(cells)[0]
-    pending = ops.take(due_by_kind, ops.reshape(cells, (batch, 1, -1)))
+    batch, rows, columns = ops.shape(cells)
+    pending = ops.take(due_by_kind, ops.reshape(cells, (batch, 1, rows * columns)))
     return Walk(
         positions=ops.tile(find(cells, SOURCE), (1, width, 1)),
         pending=ops.tile(ops.cast(pending, "int8"), (1, width, 1)),
@@ -96,7 +96,7 @@ def advance(walk: Walk, cells: Any, actions: Any) -> Walk:
     obeyed = walk.obeyed & ops.any(is_action(actions) & walk.legal, axis=-1)
     positions = walk.positions + shifts(ops.where(obeyed, actions, BOUNDARY))
     places = positions[..., 0] * ops.shape(cells)[2] + positions[..., 1]
-    area = walk.pending.shape[-1]
+    area = ops.shape(walk.pending)[-1]
     due = take_per_row(
         ops.reshape(walk.pending, (-1, area)), ops.reshape(places, (-1,))
     )

@@ -135,6 +135,9 @@ class AttentionModel(LassoModel):
         gated = self.feature_attention.weigh(features, gains)
         return self._run_network(features, gated, training), logits
 
+    def _serve(self, x: Inputs) -> dict[str, Any]:
+        return super()._serve(x) | {"attention": ops.cast(self._attend(x), "float32")}
+
     def _attend(self, inputs: Inputs) -> Any:
         features = self.one_hot(inputs["features"])
         return self.feature_attention(features, return_attention_scores=True)[1]

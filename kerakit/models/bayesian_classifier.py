@@ -11,6 +11,7 @@ import pandas as pd
 from keras import ops
 from scipy import special
 
+from kerakit.data.codec import Inputs
 from kerakit.data.rows import Rows
 from kerakit.data.table_codec import NumberedClassificationCodec
 from kerakit.losses import token_log_probs
@@ -98,20 +99,27 @@ class BayesianClassifier(BayesianModel, Classifier):
             `total`, and its two parts. `aleatoric` is the data's: the drawn functions'
             mean entropy. `epistemic` is the model's: how much they disagree.
         """
-        self._check_adapted()
-
-        def entropies(inputs: Any) -> Any:
-            outputs = self(inputs)
-            total = _entropy(self._point(outputs))
-            return ops.stack([total, ops.mean(_entropy(outputs), axis=1)], axis=1)
-
-        results = self._map_table("entropies", entropies, x, batch_size=batch_size)
+        results = self._map_table(
+            "entropies", self._entropies, x, batch_size=batch_size
+        )
         total, aleatoric = results.astype(float).reshape(-1, 2).T
-        aleatoric = np.minimum(aleatoric, total)  # Only rounding can make it more.
         return pd.DataFrame(
             {"total": total, "aleatoric": aleatoric, "epistemic": total - aleatoric},
             x.index if isinstance(x, pd.DataFrame | pd.Series) else None,
         )
+
+    def _entropies(self, x: Inputs) -> Any:
+        """Returns each row's total entropy, and the data's part of it."""
+        outputs = self(x)
+        total = _entropy(self._point(outputs))
+        aleatoric = ops.mean(_entropy(outputs), axis=1)
+        # Only rounding can make the part more than the whole.
+        return ops.stack([total, ops.minimum(aleatoric, total)], axis=1)
+
+    def _serve(self, x: Inputs) -> dict[str, Any]:
+        total, aleatoric = ops.unstack(self._entropies(x), 2, axis=1)
+        parts = {"aleatoric": aleatoric, "epistemic": total - aleatoric}
+        return super()._serve(x) | parts
 
     def _budget(self, rows: Rows | None) -> Budget:
         return replace(super()._budget(rows), updates=1500, max_passes=500)

@@ -214,9 +214,7 @@ class BayesianModel(TableModel):
             settings,
             resolve_seed(seed),
         )
-        snapshot = self.from_config(self.get_config())
-        snapshot.set_weights(self.get_weights())
-        return Posterior(snapshot, run)
+        return Posterior(self._copy(), run)
 
     def current_temperature(self) -> float:
         """Returns the factor on the KL divergence, which `"auto"` sets in training."""

@@ -9,6 +9,7 @@ from keras import ops
 from scipy import special
 
 from kerakit.arguments import check_integer, check_number
+from kerakit.data.codec import Inputs
 from kerakit.data.table_codec import NumberedRegressionCodec
 from kerakit.losses import normal_log_probs
 from kerakit.models.bayesian_model import BayesianModel
@@ -135,6 +136,16 @@ class BayesianRegressor(BayesianModel, Regressor):
         """Returns the distribution of each row's targets, in their own units."""
         self._check_adapted()
         return self._as_predictive(self._draws_at(x, None, batch_size))
+
+    def _serve(self, x: Inputs) -> dict[str, Any]:
+        means, scales = ops.split(self(x), 2, axis=-1)
+        variances = ops.var(means, axis=1) + ops.mean(ops.square(scales), axis=1)
+        return {
+            "prediction": self._restored(ops.mean(means, axis=1)),
+            "stddev": self._restored(ops.sqrt(variances), add_mean=False),
+            "means": self._restored(means),
+            "scales": self._restored(scales, add_mean=False),
+        }
 
     def _as_predictive(self, outputs: np.ndarray) -> Predictive:
         targets = self.codec.targets

@@ -53,6 +53,10 @@ class Classifier(TableModel):
         )
         return special.softmax(logits, axis=1)
 
+    def _serve(self, x: Inputs) -> dict[str, Any]:
+        logits = ops.cast(self._point(self(x)), "float32")
+        return {"label": ops.argmax(logits, axis=1), "probabilities": softmax(logits)}
+
     def _output_units(self) -> int:
         return 1 if len(self.codec.targets) == 2 else len(self.codec.targets)
 

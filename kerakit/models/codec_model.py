@@ -149,6 +149,12 @@ class CodecModel(keras.Model):
             if rows is not None:
                 self._initialize(rows)
 
+    def _copy(self) -> Self:
+        """Returns a copy with these weights, which is not compiled."""
+        copy = self.from_config(self.get_config())
+        copy.set_weights(self.get_weights())
+        return copy
+
     def _extended(self, x: Any, y: Any, like: int) -> Self:
         """Returns a copy whose new tokens start with the weights of the id `like`."""
         self._check_adapted()

@@ -5,13 +5,13 @@ from typing import Any
 import keras
 
 from kerakit.data.codec import Inputs
-from kerakit.models.codec_model import CodecModel
+from kerakit.models.served_model import ServedModel
 from kerakit.training import objectives
 from kerakit.training.optimizers import DefaultOptimizer
 from kerakit.training.runner import Runner
 
 
-class CompiledModel(CodecModel):
+class CompiledModel(ServedModel):
     """A model for which `compile` is optional."""
 
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:

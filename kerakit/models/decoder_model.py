@@ -3,19 +3,23 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 from keras import ops
 
-from kerakit.data.codec import Inputs, Shape, round_up
+from kerakit.data.codec import Inputs, Shape, Spec, round_up
 from kerakit.data.rows import object_array
+from kerakit.data.vocabulary import BOUNDARY
 from kerakit.decoding import Greedy, Hypothesis, Search, collect_hypotheses, search_loop
 from kerakit.decoding.constraints import Constraints, constrain
+from kerakit.decoding.hypothesis import best_hypotheses
 from kerakit.decoding.loop import Found, Step
 from kerakit.losses import token_log_probs
 from kerakit.models.codec_model import require_targets
 from kerakit.models.token_model import TokenModel
 from kerakit.training import streams
 from kerakit.training.chunks import Chunk
+from kerakit.training.export import Endpoint
 
 _MAX_TOKENS_PER_CALL = 2**26
 
@@ -32,12 +36,12 @@ class Decoding(NamedTuple):
 class DecoderModel(TokenModel):
     """Adds searching and scoring to a model whose `call` is teacher-forced."""
 
-    def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
-        """Encodes the inputs, ready for `width` hypotheses of each."""
+    def _start_decoding(self, ids: Any, width: int) -> Decoding:
+        """Reads the one array of an encoded `x`, for `width` hypotheses of each row."""
         raise NotImplementedError
 
-    def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        """Returns each row's length limit, and the most that its shape allows."""
+    def _length_rule(self) -> tuple[int, int]:
+        """Returns the most output tokens for each input token, and how many more."""
         raise NotImplementedError
 
     def _max_hypotheses(self, shape: Shape) -> int:
@@ -112,20 +116,8 @@ class DecoderModel(TokenModel):
                 a list with one for each row.
             allowed: The only outputs that may be given, in the form that `y` had.
         """
-        search = Greedy() if search is None else search
-        if not isinstance(search, Search):
-            raise TypeError(
-                "`search` must be `Greedy()`, `Beam(...)` or `Sample(...)`. "
-                f"Received: search={search!r}"
-            )
-        self._check_adapted()
-        if allowed is not None and not self._ends_outputs():
-            raise ValueError(
-                "This model never ends an output, so none can be one of `allowed`; "
-                f"rank them by `log_prob` instead. Received: allowed={allowed!r:.60}"
-            )
-        constraints = Constraints(
-            self.codec.outputs, min_length, max_length, banned, prefix, allowed
+        search, constraints = self._checked_search(
+            search, max_length, min_length, banned, prefix, allowed
         )
         x = self._read_inputs(x)
         constraints.check_row_count(None if streams.is_stream(x) else len(x))
@@ -165,6 +157,45 @@ class DecoderModel(TokenModel):
     def _read_inputs(self, x: Any) -> Any:
         return x if streams.is_stream(x) else self._read_known(x)
 
+    def _checked_search(
+        self,
+        search: Search | None = None,
+        max_length: int | None = None,
+        min_length: int = 0,
+        banned: Any = None,
+        prefix: Any = None,
+        allowed: Any = None,
+    ) -> tuple[Search, Constraints]:
+        search = Greedy() if search is None else search
+        if not isinstance(search, Search):
+            raise TypeError(
+                "`search` must be `Greedy()`, `Beam(...)` or `Sample(...)`. "
+                f"Received: search={search!r}"
+            )
+        self._check_adapted()
+        if allowed is not None and not self._ends_outputs():
+            raise ValueError(
+                "This model never ends an output, so none can be one of `allowed`; "
+                f"rank them by `log_prob` instead. Received: allowed={allowed!r:.60}"
+            )
+        return search, Constraints(
+            self.codec.outputs, min_length, max_length, banned, prefix, allowed
+        )
+
+    def _search(
+        self,
+        search: Search,
+        ids: Any,
+        choices: Any,
+        rules: Any,
+        limits: Any,
+        steps: Any,
+    ) -> Found:
+        step, state, accepts = self._start_decoding(ids, search.width)
+        step, state = constrain(step, state, rules, (ops.shape(ids)[0], search.width))
+        found, state = search_loop(step, state, search, choices, limits, steps)
+        return found._replace(finished=found.finished & accepts(state[0]))
+
     def _decode_chunk(
         self,
         chunk: Chunk,
@@ -172,11 +203,13 @@ class DecoderModel(TokenModel):
         constraints: Constraints,
         decode: Callable[[np.ndarray, np.ndarray], list[Any]],
     ) -> np.ndarray:
-        inputs = {name: chunk.arrays[0][name] for name in self.codec.input_ranks}
-        defaults, longest = self._default_max_lengths(inputs)
-        max_lengths = constraints.max_lengths(defaults, chunk.row_numbers)
-        if max_lengths.max() > longest:
-            longest = int(round_up(max_lengths.max()))
+        (ids,) = (chunk.arrays[0][name] for name in self.codec.input_ranks)
+        growth, slack = self._length_rule()
+        terms = constraints.length_limit(growth, slack, chunk.row_numbers)
+        # Every search of this shape shares one compilation, unless it needs more room.
+        longest = growth * ids[0].size + slack
+        if (needed := int(terms[0] * ids[0].size + terms[1].max())) > longest:
+            longest = int(round_up(needed))
         if search.width * longest > _MAX_TOKENS_PER_CALL:
             raise ValueError(
                 f"A beam's width times the longest output it may need ({longest:,} "
@@ -184,22 +217,54 @@ class DecoderModel(TokenModel):
                 f"Received: search={search!r}"
             )
 
-        def run_search(inputs: Inputs, choices: Any, rules: Any, limits: Any) -> Found:
-            step, state, accepts = self._start_decoding(inputs, search.width)
-            shape = (ops.shape(limits)[0], search.width)
-            step, state = constrain(step, state, rules, shape)
-            found, state = search_loop(
-                step, state, search, choices, limits, longest + 1
-            )
-            return found._replace(finished=found.finished & accepts(state[0]))
+        def run(ids: Any, choices: Any, rules: Any, terms: Any) -> Found:
+            limits = _max_lengths(ids, *terms)
+            return self._search(search, ids, choices, rules, limits, longest + 1)
 
         rules = constraints.inputs(chunk.row_numbers)
         found = self._runner.call(
             (search.compilation_key, longest, *rules),
-            run_search,
-            inputs,
+            run,
+            ids,
             search.inputs(chunk.row_numbers, longest + 1),
             rules,
-            max_lengths,
+            terms,
         )
         return object_array(collect_hypotheses(found, search, decode, chunk.real_rows))
+
+    def _endpoint(self, **options: Any) -> Endpoint:
+        search, constraints = self._checked_search(**options)
+        constraints.check_row_count(None)
+        one_row = np.zeros(1, int)
+        terms = constraints.length_limit(*self._length_rule(), one_row)
+        arrays = search.inputs(one_row, 1), constraints.inputs(one_row), terms
+        specs = self.codec.input_specs()
+        (name,) = specs
+        if "noise" in arrays[0]:
+            specs["noise"] = Spec("float32", (None, None))
+
+        def serve(x: Inputs) -> dict[str, Any]:
+            choices, rules, terms = keras.tree.map_structure(
+                ops.convert_to_tensor, arrays
+            )
+            ids = self._as_served(x[name])
+            limits = _max_lengths(ids, *terms)
+            if "prefix" in rules:
+                rules["prefix"] = ops.tile(rules["prefix"], (ops.shape(ids)[0], 1))
+            if "noise" in x:
+                choices["noise"] = x["noise"]
+                limits = ops.minimum(limits, ops.shape(x["noise"])[1] - 1)
+            steps = ops.max(limits, initial=0) + 1
+            found = self._search(search, ids, choices, rules, limits, steps)
+            return best_hypotheses(found, search)
+
+        return Endpoint(specs, serve)
+
+    def _as_served(self, ids: Any) -> Any:
+        """Returns a client's ids as `predict` would have prepared them."""
+        return ids
+
+
+def _max_lengths(ids: Any, growth: Any, slack: Any) -> Any:
+    is_real = ops.cast(ids != BOUNDARY, "int32")
+    return growth * ops.sum(is_real, axis=tuple(range(1, ops.ndim(ids)))) + slack

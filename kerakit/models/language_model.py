@@ -195,14 +195,14 @@ class LanguageModel(DecoderModel):
     def _ends_outputs(self) -> bool:
         return self.codec.stops
 
-    def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
-        previous = ops.cast(inputs["previous"], "int32")
-        steps = ops.arange(previous.shape[1], dtype="int32")
+    def _start_decoding(self, ids: Any, width: int) -> Decoding:
+        previous = ops.cast(ids, "int32")
+        steps = ops.arange(ops.shape(previous)[1], dtype="int32")
         last = ops.max(ops.where(previous != BOUNDARY, steps, 0), axis=1, keepdims=True)
         state = self.decoder.read(self.embedding(previous), mask=steps < last)
         last_tokens = take_per_row(previous, last)
-        ids = ops.arange(len(self.codec.outputs))
-        allowed = ids != UNKNOWN if self.codec.stops else ids > UNKNOWN
+        every = ops.arange(len(self.codec.outputs))
+        allowed = every != UNKNOWN if self.codec.stops else every > UNKNOWN
 
         def step(tokens: Any, state: Any) -> tuple[Any, Any, Any]:
             # A search starts from the boundary; here it stands for the prompt's end.
@@ -213,9 +213,13 @@ class LanguageModel(DecoderModel):
 
         return Decoding(step, self.decoder.start(None, width, state))
 
-    def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        limit = self.length_limit.terms()[1] if self.codec.stops else _DEFAULT_LENGTH
-        return np.full(len(inputs["previous"]), limit, np.int32), limit
+    def _length_rule(self) -> tuple[int, int]:
+        return 0, self.length_limit.terms()[1] if self.codec.stops else _DEFAULT_LENGTH
+
+    def _as_served(self, ids: Any) -> Any:
+        steps = ops.sum(ops.cast(ids != BOUNDARY, "int32"), axis=1, keepdims=True) + 1
+        kept = ops.arange(ops.minimum(ops.shape(ids)[1], SCORING_WINDOW), dtype="int32")
+        return take_per_row(ids, ops.maximum(steps - SCORING_WINDOW, 0) + kept)
 
     def _max_hypotheses(self, shape: Shape) -> int:
         return self._rows_per_call(self.codec, shape[0])

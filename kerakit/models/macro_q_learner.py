@@ -212,6 +212,13 @@ class MacroQLearner(BaseModel):
         rows = OBSERVATIONS.read(self._player().observe(walks))
         return OBSERVATIONS.encode(rows, (OBSERVATIONS.padded_sizes(rows).max(),))[0]
 
+    def export(self, *arguments: Any, **options: Any) -> None:
+        """Is refused: the agent plays by the world's rules, which are in Python."""
+        raise NotImplementedError(
+            "A MacroQLearner plays its episodes in Python, so it cannot be one graph. "
+            "Use `save` for the whole agent, or `export` on its `planner`."
+        )
+
     def _player(self) -> Player:
         planner = self.planner if self.macros else None
         return Player(self._runner, Observer(self.codec, planner and planner.predict))
@@ -337,7 +344,6 @@ def _frozen_copy(planner: Any) -> Seq2SeqPlanner:
             f"Received: planner of type {type(planner).__name__}"
         )
     planner._check_adapted()
-    copy = planner.from_config(planner.get_config())
-    copy.set_weights(planner.get_weights())
+    copy = planner._copy()
     copy.trainable = False
     return copy

@@ -38,6 +38,15 @@ class Regressor(TableModel):
         )
         return self.codec.targets.restore(scaled)
 
+    def _serve(self, x: Inputs) -> dict[str, Any]:
+        return {"prediction": self._restored(self._point(self(x)))}
+
+    def _restored(self, scaled: Any, add_mean: bool = True) -> Any:
+        """Returns a float64 tensor in the targets' units, and with their last axis."""
+        targets = self.codec.targets
+        values = ops.cast(scaled, "float64") * targets.scale + targets.mean * add_mean
+        return values[..., 0] if targets.flat else values
+
     def _output_units(self) -> int:
         return len(self.codec.targets)
 

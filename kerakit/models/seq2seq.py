@@ -247,13 +247,11 @@ class Seq2Seq(DecoderModel):
         exact_match, edit_distance = scores.mean(axis=0).tolist()
         return {"exact_match": exact_match, "edit_distance": edit_distance}
 
-    def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
-        return Decoding(*self.network.start(inputs["source"], width))
+    def _start_decoding(self, ids: Any, width: int) -> Decoding:
+        return Decoding(*self.network.start(ids, width))
 
-    def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        source, (growth, slack) = inputs["source"], self.length_limit.terms()
-        lengths = (source != BOUNDARY).sum(axis=1, dtype=np.int32)
-        return growth * lengths + slack, growth * source.shape[1] + slack
+    def _length_rule(self) -> tuple[int, int]:
+        return self.length_limit.terms()
 
     def _max_hypotheses(self, shape: Shape) -> int:
         source, steps = (*shape, 1)[:2]

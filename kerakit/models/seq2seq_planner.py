@@ -216,8 +216,8 @@ class Seq2SeqPlanner(DecoderModel):
         """
         return self._extended(x, y, like=grid_rules.SPACE)
 
-    def _start_decoding(self, inputs: Inputs, width: int) -> Decoding:
-        cells = ops.cast(inputs["cells"], "int32")
+    def _start_decoding(self, ids: Any, width: int) -> Decoding:
+        cells = ops.cast(ids, "int32")
         encoded, decoder_state = self.network.start(cells, width)
 
         def step(previous: Any, state: Any) -> tuple[Any, Any, Any]:
@@ -234,10 +234,8 @@ class Seq2SeqPlanner(DecoderModel):
         walk = grid_rules.start_walk(cells, self.codec.cells, width)
         return Decoding(step, (walk, decoder_state), accepts)
 
-    def _default_max_lengths(self, inputs: Inputs) -> tuple[np.ndarray, int]:
-        # Enough to cross every cell once, with an attack on each.
-        on_map = inputs["cells"] != BOUNDARY
-        return 2 * on_map.sum(axis=(1, 2), dtype=np.int32), 2 * on_map[0].size
+    def _length_rule(self) -> tuple[int, int]:
+        return 2, 0  # Enough to cross every cell once, with an attack on each.
 
     def _max_hypotheses(self, shape: Shape) -> int:
         return min(

@@ -12,6 +12,7 @@ from kerakit.data import spans
 from kerakit.data.codec import Codec, Inputs, Shape
 from kerakit.data.rows import Rows, object_array
 from kerakit.data.tag_codec import TagCodec
+from kerakit.decoding.viterbi import best_paths
 from kerakit.layers.dropout import seeded_dropout
 from kerakit.layers.recurrent import RECURRENT_LAYERS
 from kerakit.layers.recurrent_encoder import RecurrentEncoder, check_encoder_units
@@ -178,27 +179,30 @@ class SequenceTagger(TokenModel):
         """Returns (steps, labels) for each row, in the order of `classes`."""
 
         def probabilities(chunk: Chunk) -> np.ndarray:
-            pairs = zip(self._log_probs(chunk), chunk.arrays[0]["mask"], strict=True)
-            return object_array([np.exp(row[mask], dtype=float) for row, mask in pairs])
+            rows = self._answers(chunk)["probabilities"]
+            pairs = zip(rows, chunk.arrays[0]["mask"], strict=True)
+            return object_array([row[mask].astype(float) for row, mask in pairs])
 
         return self._map_rows(
             probabilities, x, max_rows=_max_rows, batch_size=batch_size
         ).tolist()
 
-    def _log_probs(self, chunk: Chunk) -> np.ndarray:
-        return self._runner.call(
-            "log_probs", lambda inputs: ops.log_softmax(self(inputs)), chunk.arrays[0]
-        )
-
-    def _tag(self, chunk: Chunk) -> np.ndarray:
-        mask = chunk.arrays[0]["mask"][: chunk.real_rows]
-        log_probs = self._log_probs(chunk)[: chunk.real_rows]
+    def _serve(self, x: Inputs) -> dict[str, Any]:
+        log_probs = ops.log_softmax(self(x))
         if self.codec.keeps_bio:
             allowed = spans.may_follow(self.classes)
-            labels = spans.best_paths(log_probs, mask, allowed, self.bidirectional)
+            labels = best_paths(log_probs, x["mask"], allowed, self.bidirectional)
         else:
-            labels = log_probs.argmax(axis=-1)
-        return object_array(self.codec.outputs.decode(labels + 1, mask.sum(axis=1)))
+            labels = ops.argmax(log_probs, axis=-1)
+        return {"labels": labels, "probabilities": ops.exp(log_probs)}
+
+    def _answers(self, chunk: Chunk) -> dict[str, np.ndarray]:
+        return self._runner.call("answers", self._serve, chunk.arrays[0])
+
+    def _tag(self, chunk: Chunk) -> np.ndarray:
+        lengths = chunk.arrays[0]["mask"][: chunk.real_rows].sum(axis=1)
+        labels = self._answers(chunk)["labels"][: chunk.real_rows]
+        return object_array(self.codec.outputs.decode(labels + 1, lengths))
 
     def _score_outputs(self, data: Any, steps: int | None) -> dict[str, float]:
         if not spans.are_bio(self.classes):

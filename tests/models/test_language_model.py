@@ -77,7 +77,7 @@ def test_the_length_limit_follows_later_training():
     model = kk.LanguageModel(**TINY_RECURRENT)
     model.adapt(["ab", "ba"])
     model.fit(["ab" * 50, "a"], epochs=0, verbose=0)
-    assert model._default_max_lengths(model.encode(["a"])[0])[1] > 100
+    assert model._length_rule()[1] > 100
 
 
 def test_no_text_outside_allowed_is_given(endless, names):

@@ -68,11 +68,8 @@ def test_a_row_that_is_cut_off_is_never_passed_off_as_complete(model):
 
 
 def test_the_default_limit_grows_with_the_source_and_the_constraints(model):
-    _, limits = zip(
-        *(model._default_max_lengths(model.encode([w])) for w in ("a", "a" * 60)),
-        strict=True,
-    )
-    assert limits[1] > 120 > limits[0]
+    growth, slack = model._length_rule()
+    assert 60 * growth + slack > 120 > growth + slack
     ((best, *_),) = model.decode(["a"], min_length=40)
     assert len(best.tokens) >= 40
 

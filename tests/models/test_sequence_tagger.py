@@ -1,15 +1,17 @@
 import itertools
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
-from cases import TINY_RECURRENT
+from cases import TINY_RECURRENT, to_numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
 import kerakit as kk
 from kerakit.data import spans
 from kerakit.data.tag_codec import TagCodec
+from kerakit.decoding.viterbi import best_paths
 
 SMALL = {"units": 16, "num_layers": 1, "dropout": 0, "seed": 0}
 BIO = ["B-X", "B-Y", "I-X", "I-Y", "O"]
@@ -137,10 +139,9 @@ def test_viterbi_equals_brute_force(seed, length):
 
     paths = filter(is_well_formed, itertools.product(range(len(BIO)), repeat=length))
     best = max(paths, key=lambda path: log_probs[0, range(length), list(path)].sum())
+    tensors = keras.ops.array(log_probs, "float32"), keras.ops.array(mask)
     found, hasty = (
-        spans.best_paths(log_probs, mask, spans.may_follow(BIO), looks_ahead)[
-            0, :length
-        ]
+        to_numpy(best_paths(*tensors, spans.may_follow(BIO), looks_ahead))[0, :length]
         for looks_ahead in (True, False)
     )
     assert tuple(found) == best
