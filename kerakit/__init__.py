@@ -1,10 +1,11 @@
-"""kerakit: planners, curves, feature attention and Bayesian networks for Keras 3."""
+"""kerakit: planners, sequence models, tables and Bayesian networks for Keras 3."""
 
 from kerakit import callbacks, decoding, layers, losses, metrics, plots, worlds
 from kerakit.activations import activations
 from kerakit.data.csv_reader import read_csv
 from kerakit.decoding import Beam, Greedy, Hypothesis, Sample
 from kerakit.function_draws import sample_functions
+from kerakit.loading import load_model
 from kerakit.models.attention_classifier import AttentionClassifier
 from kerakit.models.attention_regressor import AttentionRegressor
 from kerakit.models.bayesian_classifier import BayesianClassifier
@@ -41,6 +42,7 @@ __all__ = [
     "callbacks",
     "decoding",
     "layers",
+    "load_model",
     "losses",
     "metrics",
     "plots",

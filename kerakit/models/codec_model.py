@@ -5,6 +5,7 @@ import json
 import math
 import os
 import random
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from kerakit.arguments import check_seed
 from kerakit.data.codec import Codec
 from kerakit.data.rows import Rows
 from kerakit.files import replacing
+from kerakit.loading import check_archive
 from kerakit.training import streams
 from kerakit.training.backend import backend_for
 
@@ -36,6 +38,7 @@ class CodecModel(keras.Model):
         super().__init__(**kwargs)
         self.seed = check_seed(seed)
         self.codec: Any = None
+        self._blank_checksum: int | None = None
 
     def adapt(self, x: Any, y: Any = None) -> None:
         """Learns vocabularies, column names and scaling, and builds the network.
@@ -68,18 +71,22 @@ class CodecModel(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         config = dict(config)
-        if (version := config.pop("format_version")) > FORMAT_VERSION:
-            raise ValueError(
-                f"This kerakit reads saved models up to format {FORMAT_VERSION}; "
-                f"upgrade it to load this one. Received: format_version={version}"
-            )
+        version = _check_version(config.pop("format_version"))
         codec_config, frozen = config.pop("codec"), config.pop("frozen")
         model = cls(**config)
         if codec_config is not None:
             model._adopt(cls.codec_class.from_config(codec_config, version))
+            model._blank_checksum = model._checksum()
         for index in frozen:
             model.weights[index].trainable = False
         return model
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        # KerasTuner rebuilds its best model from this alone.
+        return self.codec and {"codec": self.codec.get_config()}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        self._adopt(self.codec_class.from_config(config["codec"], FORMAT_VERSION))
 
     def save(
         self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any
@@ -91,10 +98,24 @@ class CodecModel(keras.Model):
         with replacing(filepath) as draft:
             return super().save(draft, zipped=zipped, **kwargs)
 
-    def load_weights(self, *args: Any, **kwargs: Any) -> None:
-        """As in Keras, after `adapt` on the rows that the weights were trained on."""
+    def load_weights(
+        self, filepath: Any, skip_mismatch: bool = False, **kwargs: Any
+    ) -> None:
+        """As in Keras, after `adapt` on the rows that the weights were trained on.
+
+        If it fails, the model keeps the weights that it had.
+        """
         self._check_adapted()
-        super().load_weights(*args, **kwargs)
+        check_archive(filepath)
+        variables = self.weights + (self.optimizer.variables if self.compiled else [])
+        before = [variable.numpy() for variable in variables]
+        try:
+            super().load_weights(filepath, skip_mismatch, **kwargs)
+        except BaseException:
+            # Keras loads all that it can before it complains of the rest.
+            for variable, value in zip(variables, before, strict=True):
+                variable.assign(value)
+            raise
 
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
@@ -104,18 +125,23 @@ class CodecModel(keras.Model):
         store["format_version"] = np.array(FORMAT_VERSION)
 
     def load_own_variables(self, store: Any) -> None:
-        saved = json.loads(np.asarray(store["codec"]).tobytes())
         names = set(store.keys())
-        version = (
-            np.asarray(store["format_version"]) if "format_version" in names else 1
-        )
-        saved = saved and self.codec_class.from_config(saved, int(version)).get_config()
+        if "codec" not in names:
+            raise ValueError(
+                f"A {type(self).__name__} loads only weights that such a model saved. "
+                "Received: those of a model that is not kerakit's"
+            )
+        saved = json.loads(np.asarray(store["codec"]).tobytes())
+        version = store["format_version"] if "format_version" in names else 1
+        version = _check_version(int(np.asarray(version)))
+        with contextlib.suppress(KeyError, TypeError):  # Another kind of model's.
+            saved = saved and self.codec_class.from_config(saved, version).get_config()
         if not _nearly_equal(saved, self.codec and self.codec.get_config()):
             raise ValueError(
-                "These weights were trained under another vocabulary or scaling. "
-                "`adapt` on the same training rows, or load a whole `.keras` file "
-                "with `keras.saving.load_model`. Received: weights for "
-                f"{str(saved)[:300]}"
+                "These weights were trained under another vocabulary or scaling, or "
+                "by another kind of model. `adapt` on the same training rows, or load "
+                "a whole `.keras` file with `keras.saving.load_model`. "
+                f"Received: weights for {str(saved)[:300]}"
             )
         names -= {"codec", "format_version"}
         super().load_own_variables({name: store[name] for name in names})
@@ -142,12 +168,19 @@ class CodecModel(keras.Model):
 
     def _adopt(self, codec: Codec, rows: Rows | None = None) -> None:
         """Commits to a codec, once all the data has been checked with it."""
-        if self.codec is None:
+        is_blank = self.codec is None
+        if is_blank:
             self.codec = codec
             with _seeded_initializers(self.seed), backend_for(self).scope():
                 self.build(None)
-            if rows is not None:
+        if rows is not None:
+            # A clone has a codec, but has never been suited to its data.
+            checksum, self._blank_checksum = self._blank_checksum, None
+            if is_blank or (checksum is not None and checksum == self._checksum()):
                 self._initialize(rows)
+
+    def _checksum(self) -> int:
+        return zlib.crc32(b"".join(weight.tobytes() for weight in self.get_weights()))
 
     def _copy(self) -> Self:
         """Returns a copy with these weights, which is not compiled."""
@@ -266,6 +299,15 @@ def require_targets(y: Any) -> Any:
     if y is None:
         raise ValueError("`y` must hold a target for each row. Received: y=None")
     return y
+
+
+def _check_version(version: int) -> int:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"This kerakit reads saved models up to format {FORMAT_VERSION}; "
+            f"upgrade it to load this one. Received: format_version={version}"
+        )
+    return version
 
 
 def _nearly_equal(first: Any, second: Any) -> bool:

@@ -151,6 +151,14 @@ class SequenceTagger(TokenModel):
             "dropout": self.dropout,
         }
 
+    def get_build_config(self) -> dict[str, Any] | None:
+        config = super().get_build_config()
+        return config and config | {"num_layers": self.num_layers}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        self.num_layers = config["num_layers"]  # It may have followed from the data.
+        super().build_from_config(config)
+
     @property
     def classes(self) -> list[Any]:
         """The labels, in the order of the logits and of `predict_proba`."""
@@ -217,7 +225,7 @@ class SequenceTagger(TokenModel):
         return {"span_f1": spans.span_f1(*zip(*pairs, strict=True))}
 
     def _adopt(self, codec: Codec, rows: Rows | None = None) -> None:
-        if self.num_layers is None and rows is not None:
+        if self.num_layers is None and self.codec is None and rows is not None:
             self.num_layers = 2 if rows.x.lengths.sum() >= _STEPS_FOR_DEPTH else 1
         super()._adopt(codec, rows)
 

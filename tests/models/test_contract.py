@@ -2,6 +2,7 @@
 
 import _thread
 import inspect
+import json
 import pickle
 import signal
 import threading
@@ -124,6 +125,8 @@ def test_a_saved_model_answers_the_same_and_trains_on(case, model, data, tmp_pat
         model.optimizer.variables, loaded.optimizer.variables, strict=True
     ):
         np.testing.assert_array_equal(old.numpy(), new.numpy())
+    loaded.adapt(*data)
+    assert_same_weights(loaded, model, tolerance=0)
     fit(loaded, data)
     assert updates(loaded) == updates(model) + 3
 
@@ -134,6 +137,22 @@ def test_models_can_be_pickled_and_summarised(case, model, capsys):
     model.summary()
     count = sum(weight.numpy().size for weight in model.trainable_weights)
     assert f"Trainable params: {count:,}" in capsys.readouterr().out
+
+
+def test_a_clone_starts_as_a_new_model_would(case, model, data):
+    new, clone = case.make(), keras.models.clone_model(model)
+    assert clone.compiled
+    for each in (new, clone):
+        each.adapt(*data)
+    assert_same_weights(clone, new, tolerance=0)
+
+
+def test_a_build_config_and_weights_make_the_model_again(case, model, tmp_path):
+    model.save_weights(tmp_path / "model.weights.h5")
+    rebuilt = case.make()
+    rebuilt.build_from_config(json.loads(json.dumps(model.get_build_config())))
+    rebuilt.load_weights(tmp_path / "model.weights.h5")
+    assert_same_weights(rebuilt, model, tolerance=0)
 
 
 def test_a_seed_fixes_the_first_weights(case, data):

@@ -4,13 +4,15 @@ Never remake a file in `saved/`. For a new format or model, add files with
 `python tests/models/test_saved_files.py`, with `tests` on the `PYTHONPATH`.
 """
 
+import io
 import json
+import zipfile
 from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
-from cases import CASES, run_python, updates
+from cases import CASES, assert_same_weights, run_python, updates
 
 import kerakit as kk
 from kerakit.models.codec_model import FORMAT_VERSION
@@ -67,6 +69,48 @@ def test_a_save_that_fails_leaves_the_earlier_file_whole(tmp_path):
     with pytest.raises(OSError, match="No space"):
         model.save(path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (earlier, [path])
+
+
+def as_zip(content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("data.pkl", content)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda whole: whole[:0], "cut short, at 0 bytes"),
+        (lambda whole: whole[:-30], "cut short"),
+        (lambda whole: whole[:-900] + b"rot" + whole[-897:], "h5 fails its checksum"),
+        (lambda whole: b"<!DOCTYPE html>", "another kind of file.*DOCTYPE"),
+        (as_zip, "without config.json"),
+    ],
+)
+def test_a_file_that_is_not_whole_is_named_for_what_it_is(tmp_path, spoil, message):
+    model, path = kk.load_model(SAVED / "curve-2.keras"), tmp_path / "model.keras"
+    path.write_bytes(spoil((SAVED / "curve-2.keras").read_bytes()))
+    for load in (kk.load_model, model.load_weights):
+        with pytest.raises(ValueError, match=message):
+            load(path)
+
+
+def test_foreign_weights_are_refused_and_change_nothing(tmp_path):
+    model = kk.load_model(SAVED / "curve-2.keras")
+    stock = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    stock.save(tmp_path / "stock.keras")
+    rescaled = CASES[0].make(seed=1)
+    rescaled.adapt(*CASES[0].data(9, seed=1))
+    rescaled.save(tmp_path / "rescaled.keras")
+    for path, message in [
+        (tmp_path / "stock.keras", "not kerakit's"),
+        (SAVED / "seq2seq-2.keras", "another kind of model"),
+        (tmp_path / "rescaled.keras", "another vocabulary or scaling"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.load_weights(path)
+        assert_same_weights(model, kk.load_model(SAVED / "curve-2.keras"), 0)
 
 
 def test_a_file_from_a_later_kerakit_is_refused():
