@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 from bayesian_quality import SETS, uci_split
-from speed import measure
+from timing import measure
 
 import kerakit as kk
 

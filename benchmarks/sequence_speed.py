@@ -11,7 +11,7 @@ from pathlib import Path
 import corpora
 import keras
 import numpy as np
-from speed import measure
+from timing import measure
 
 import kerakit as kk
 

@@ -7,44 +7,25 @@ calls. Run it on an idle machine.
 import argparse
 import functools
 import os
-import re
 import runpy
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 import warnings
 from pathlib import Path
 
 import keras
 import numpy as np
-import pandas as pd
+from timing import measure, memory
+from workloads import table
 
 import kerakit as kk
 
 X = np.linspace(0, 1, 100)[:, None]
 Y = np.sin(2 * np.pi * X[:, 0])
 SINE = {"batch_size": 4, "epochs": 1200, "verbose": 0}  # 30,000 steps
-
-
-def measure(name, function, repeats=0):
-    seconds = []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        result = function()
-        seconds.append(time.perf_counter() - start)
-    warm = f", warm {statistics.median(seconds[1:]) * 1000:.2f} ms" if repeats else ""
-    peak = memory("VmHWM")
-    print(f"  {name}: first {seconds[0]:.3f} s{warm}, peak {peak:.0f} MB", flush=True)
-    return result
-
-
-def memory(field):
-    """This process's peak (VmHWM) or present (VmRSS) memory on Linux, in MB."""
-    status = Path("/proc/self/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
 def stock_sine_model():
@@ -110,14 +91,7 @@ def gate_stock_keras(folder, **options):
 
 
 def table_calls(folder, rows):
-    """Sixteen columns of numbers with gaps, three of categories and one of dates."""
-    rng = np.random.default_rng(1000)
-    numbers = rng.normal(size=(rows, 16))
-    y = np.sin(numbers[:, 0]) + numbers[:, 1] * numbers[:, 2] + rng.normal(0, 0.1, rows)
-    x = pd.DataFrame(np.where(rng.random(numbers.shape) < 0.01, np.nan, numbers))
-    for count in (3, 30, 300):
-        x[f"one of {count}"] = rng.choice([f"kind {i}" for i in range(count)], rows)
-    x["day"] = np.datetime64("2020-01-01") + rng.integers(0, 2000, rows)
+    x, y = table(rows)
     curve, attentive = kk.CurveRegressor(seed=0), kk.AttentionRegressor(seed=0)
     measure("CurveRegressor.fit", lambda: curve.fit(x, y, verbose=0))
     measure("predict", lambda: curve.predict(x), 2)
