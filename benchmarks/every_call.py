@@ -58,7 +58,7 @@ def time_model(name, folder):
     yield "load", "", 0, *time_calls(lambda: kk.load_model(path))
     if keras.config.backend() == "tensorflow" and name != "MacroQLearner":
         export = functools.partial(model.export, folder / "served", verbose=False)
-        yield "export", "", 0, *time_calls(export, seconds=0)
+        yield "export", "", 0, *time_calls(export, repeats=False)
 
     stock = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
     predict = functools.partial(stock.predict, pd.DataFrame([0.0]).values, verbose=0)

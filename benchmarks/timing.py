@@ -19,16 +19,16 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
-def time_calls(function, seconds=0.25):
+def time_calls(function, repeats=True):
     """Returns a first call's seconds, the median of later ones in ms, and peak MB."""
     first, later = timed(function)[0], []
-    while sum(later) < seconds:
+    while repeats and sum(later) < (0.2 if len(later) >= 3 else 1.5):
         later.append(timed(function)[0])
     return first, statistics.median(later) * 1000 if later else None, memory()
 
 
 def measure(name, function, repeats=0):
-    """Prints the time of a first call and the median of some more; returns its result."""
+    """Prints a first call's time and the median of some more; returns its result."""
     first, result = timed(function)
     later = [timed(function)[0] for _ in range(repeats)]
     warm = f", warm {statistics.median(later) * 1000:.2f} ms" if repeats else ""

@@ -81,8 +81,8 @@ class Number(Column):
 
     @staticmethod
     def read(column: Any, label: str | int) -> np.ndarray:
-        if type(column) is np.ndarray and column.dtype.kind in "biuf":
-            values = column.astype(np.float64, copy=False)
+        if _is_plain_numbers(column):
+            values = np.asarray(column, np.float64)
         else:
             values = _as_floats(_as_series(column, label))
         refuse_any(np.isinf(values), values, label, "Numbers must be finite.")
@@ -227,7 +227,7 @@ def read_table(data: Any, argument: str) -> Table:
 
 
 def _read_any(column: Any, label: str | int) -> np.ndarray:
-    if type(column) is not np.ndarray or column.dtype.kind not in "biuf":
+    if not _is_plain_numbers(column):
         column = _as_series(column, label)
         if isinstance(column.dtype, pd.CategoricalDtype):
             return Category.read(column, label)
@@ -279,6 +279,10 @@ def _find_logarithm(values: np.ndarray, scale: float) -> list[float] | None:
         if width > widest:
             best, widest = [centre, unit, mean, scale], width
     return best
+
+
+def _is_plain_numbers(column: Any) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
 
 
 def _kind_of(column: Any) -> type[Column]:

@@ -84,18 +84,27 @@ class BayesianNetwork(keras.layers.Layer):
 
     def usual_draw(self) -> list[Any]:
         """Returns the draw behind every prediction."""
-        return self._shifted([ops.concatenate([half, -half]) for half in self.noise])
+        draw = []
+        signs = ops.reshape(ops.array([1.0, -1.0]), (2, 1, 1, 1, 1))
+        for (mean, stddev), half in zip(self.normals(), self.noise, strict=True):
+            # Broadcasting over the members is four times as quick as gathering them.
+            spread = ops.reshape(half, (-1, *mean.shape)) * stddev
+            draw.append(ops.reshape(mean + signs * spread, (-1, *mean.shape[1:])))
+        return draw
 
     def new_draw(self, count: int, prior: bool, rng: np.random.Generator) -> list[Any]:
         """Returns `count` independent functions, from members taken in turn."""
         first = int(rng.integers(self.members))
+        turns = (first + np.arange(count, dtype=np.int32)) % self.members
+        normals = [
+            [ops.take(part, turns, axis=0) for part in n] for n in self.normals()
+        ]
         if prior:
-            sample = self.stack[0].prior.sample
-            return [sample(*self._cycled(n, count, first), rng) for n in self.normals()]
-        shapes = [(count, *normal.mean.shape[1:]) for normal in self.normals()]
-        return self._shifted(
-            [rng.standard_normal(shape, "float32") for shape in shapes], first
-        )
+            return [self.stack[0].prior.sample(*normal, rng) for normal in normals]
+        return [
+            mean + ops.multiply(stddev, rng.standard_normal(mean.shape, "float32"))
+            for mean, stddev in normals
+        ]
 
     def weighted_divergence(self, training: bool) -> Any:
         """Returns the members' mean KL; in training, as far as it has warmed up."""
@@ -103,14 +112,3 @@ class BayesianNetwork(keras.layers.Layer):
             layer.kl_divergence() * (layer.kl_factor if training else 1.0)
             for layer in self.stack
         )
-
-    def _shifted(self, noise: list[Any], first: int = 0) -> list[Any]:
-        pairs = zip(self.normals(), noise, strict=True)
-        cycled = (
-            (self._cycled(normal, each.shape[0], first), each) for normal, each in pairs
-        )
-        return [mean + ops.multiply(stddev, each) for (mean, stddev), each in cycled]
-
-    def _cycled(self, normal: Normal, count: int, first: int) -> Normal:
-        turns = (first + np.arange(count, dtype=np.int32)) % self.members
-        return Normal(*(ops.take(part, turns, axis=0) for part in normal))

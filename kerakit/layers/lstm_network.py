@@ -109,7 +109,7 @@ class LSTMNetwork(PlannerNetwork):
         inputs = self.embedding(previous)
         if self.encoder.positions:
             view = grid_rules.look_around(outputs, positions, 0)
-            view = ops.reshape(view, (batch, -1, VIEW_SIZE * units))
+            view = ops.reshape(view, (batch, ops.shape(view)[1], VIEW_SIZE * units))
             inputs = inputs + self.reading(view)
         memory = {
             "memory": ops.reshape(outputs, (batch, height * width, units)),

@@ -83,8 +83,8 @@ def test_searches_are_served(tmp_path):
     allowed = [["AA"], ["BB", "AA"], ["DD", "CC", "BB"]]
     sample = kk.Sample(0.8, seed=3, top_k=3, top_p=0.9)
     jobs = [
-        (saved("value-planner"), MAPS, {}),
-        (saved("lstm-planner"), MAPS, {"search": kk.Beam(3)}),
+        (saved("value-planner"), MAPS, {"search": kk.Beam(3)}),
+        (saved("lstm-planner"), MAPS, {}),
         (saved("seq2seq"), TEXTS, {"search": kk.Beam(4, length_penalty=1)}),
         (saved("seq2seq"), TEXTS, {"allowed": allowed}),
         (
