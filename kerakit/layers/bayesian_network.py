@@ -100,7 +100,7 @@ class BayesianNetwork(keras.layers.Layer):
             [ops.take(part, turns, axis=0) for part in n] for n in self.normals()
         ]
         if prior:
-            return [self.stack[0].prior.sample(*normal, rng) for normal in normals]
+            return [self.stack[0].prior.sample(m, s, rng) for m, s in normals]
         return [
             mean + ops.multiply(stddev, rng.standard_normal(mean.shape, "float32"))
             for mean, stddev in normals
