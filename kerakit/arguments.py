@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import os
 import random
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,12 +40,27 @@ def check_number(name: str, value: Any, below: float = math.inf) -> float:
 def check_choice(name: str, value: Any, choices: Iterable[Any]) -> Any:
     """Returns `value`, if it is one of the `choices`."""
     choices = list(choices)
-    if not isinstance(value, str | None) or value not in choices:
+    if not any(isinstance(value, type(one)) and value == one for one in choices):
         raise ValueError(
             f"`{name}` must be one of {', '.join(map(repr, choices))}. "
             f"Received: {name}={value!r}"
         )
     return value
+
+
+def check_path(name: str, value: Any) -> Path:
+    """Returns `value` as a `Path`, in which `~` is the home folder."""
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(
+            f"`{name}` must be the path of a file. "
+            f"Received: {name} of type {type(value).__name__}"
+        )
+    if "\0" in str(value):
+        raise ValueError(
+            f"`{name}` must be a file's path, not its contents. "
+            f"Received: {name}={str(value)[:80]!r}"
+        )
+    return Path(os.path.expanduser(value))
 
 
 def check_seed(seed: Any) -> int | None:

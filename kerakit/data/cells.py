@@ -1,15 +1,15 @@
 """Turns a column of cells, as people type them, into numbers, dates or text."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
+from kerakit.accents import join_accents
 from kerakit.data import csv_dates
 from kerakit.data.csv_dates import clock_seconds, is_clock, is_date
 
@@ -23,6 +23,7 @@ _BOOLEANS = {"true": True, "false": False}
 # Postal codes and the like, which would lose digits as numbers.
 _CODE = re.compile(r"0\d+|\d{20,}")
 _PROBE_SIZE = 1000
+_WIDE = Context(traps=[])  # What overflows is infinite, as it is for a float.
 
 _TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}\xa0\u2009\u202f", "--'   "
@@ -122,7 +123,7 @@ def parse_text(column: pd.Series) -> pd.Series:
 
 def loose_name(name: object) -> str:
     """Returns one spelling for a column's name, whatever its case and its spacing."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+    return " ".join(join_accents(str(name)).casefold().split())
 
 
 def is_number(cell: str) -> bool:
@@ -238,8 +239,8 @@ class _Cells:
         values = self.values.to_numpy(copy=True)
         if not any(values):
             return self._take(pd.Series(np.nan, index=self.values.index))
-        if not all(map(str.isascii, values)):  # macOS stores accents apart.
-            values[:] = [unicodedata.normalize("NFC", cell) for cell in values]
+        if not all(map(str.isascii, values)):
+            values[:] = list(map(join_accents, values))
         if not all(values):
             values[values == ""] = np.nan
         return self._take(pd.Series(values, dtype="str", copy=False))
@@ -275,7 +276,7 @@ def _read_numbers(cells: _Cells, decimal: str | None) -> tuple[pd.Series, np.nda
     allowed = {"", currency} if unit in ("", currency) else {unit}
     texts = [part[0] if part and part[1] in allowed else "nan" for part in parts]
     if unit == "%":
-        numbers = np.array([float(Decimal(text) / 100) for text in texts])
+        numbers = np.array([float(_WIDE.divide(Decimal(text), 100)) for text in texts])
     else:
         try:
             numbers = np.array(list(map(int, texts)), dtype=np.int64)

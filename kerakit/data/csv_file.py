@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from kerakit.arguments import check_path
 from kerakit.data.csv_rows import skip_lines
 
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
@@ -36,11 +37,17 @@ class CsvFile:
                 "`file` must be a local file; download it first. "
                 f"Received: file={file!r}"
             )
-        path = None if hasattr(file, "read") else Path(file).expanduser().absolute()
-        data = path.read_bytes() if path else file.read()
+        path = None if hasattr(file, "read") else check_path("file", file).absolute()
         # It goes by a byte-order mark, and else takes the first of these that fits.
         encodings = [encoding] if encoding else ["utf-8", "cp1252", "latin-1"]
-        decoded = UnicodeDammit(data or "", user_encodings=encodings)  # type: ignore[arg-type]
+        try:
+            data = path.read_bytes() if path else file.read()
+            decoded = UnicodeDammit(data or "", user_encodings=encodings)  # type: ignore[arg-type]
+        except UnicodeError as error:
+            raise ValueError(
+                "An open `file` must be in the encoding that it was opened with. Pass "
+                f'its path instead, or open it with "rb". Received: {file} ({error})'
+            ) from None
         self.text = decoded.unicode_markup or ""
         if encoding and len(decoded.tried_encodings) > 1:
             raise ValueError(

@@ -20,7 +20,9 @@ from kerakit.data.csv_rows import (
 
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?\W*?(?:\r|\n|$)', re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|###+")
-_UNIT = re.compile(r"[(\[].*[)\]]|[-%$€£]|°[CF]?|[kcmµn]?[gmslVAWN]|k?Hz|min|\S+/\S+")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%$€£]|°[CF]?|[kcmµn]?[gmslVAWN]|k?Hz|min|(?=\S+$).+/.+"
+)
 _INDEX_NAME = re.compile(r"row\.?names|unnamed: 0(\.\d+)?", re.IGNORECASE)
 
 
@@ -52,19 +54,29 @@ class Layout:
             is_data = is_full or any(map(is_value, row.cells[1:]))
         return not is_data
 
-    def check_remark(self, row: Row) -> None:
-        """Refuses a remark inside the table that would also do as one of its rows."""
+    def check_comment(self, row: Row) -> None:
+        """Refuses a comment inside the table that would also do as one of its rows."""
+        if self.comment_is_given or not self.is_comment(row):
+            return
+        words = self.words_among_values(row)
         if (
-            row.is_remark
-            and not self.comment_is_given
-            and len(row.cells) == self.width
+            len(row.cells) == self.width
             and len(row.filled) >= min(2, self.width)
-            and not any(self.words_among_values(row))
+            and (row.is_remark or self._may_be_id(row))
+            and not any(words if row.is_remark else words[1:])
         ):
             raise ValueError(
                 'This line may be a comment or a row of data. Pass `comment="#"` to '
                 f'skip such lines, or `comment=""` to keep them. Received: {row}'
             )
+
+    def _may_be_id(self, row: Row) -> bool:
+        """Tells `#2,b,4` from a row that is commented out, as `#2.5,b,4` must be."""
+        if all(self.holds_values):  # As in the files of NumPy and gnuplot.
+            return False
+        first = row.cells[0].removeprefix(self.comment)
+        is_label = first[:1].isalpha() and any(map(is_value, row.cells[1:]))
+        return first.isdecimal() or (is_label and not is_value(first))
 
     def column_sample(self, position: int) -> list[str]:
         return [row.cells[position] for row in self.sample if position < len(row.cells)]
@@ -115,7 +127,7 @@ def guess_layout(
     first = table[0]
     comments = [row for row in rows if row.line < first.line and layout.is_comment(row)]
     for row in rows[rows.index(first) :]:
-        layout.check_remark(row)
+        layout.check_comment(row)
     if header is not False:
         if _is_header(table, layout, insist=bool(header)):
             layout.header = first
@@ -123,7 +135,11 @@ def guess_layout(
             layout.header = _find_commented_header(comments, layout)
             if header and not layout.header:
                 layout.header = first
+    if layout.header is None and comments and not comments[-1].is_remark:
+        layout.check_comment(comments[-1])  # It may be the first row.
     if layout.header is first:
+        if any(map(is_value, first.cells)):  # They say nothing of the cells below.
+            layout.holds_values = _find_values(table[1:] or table, width)
         table = _below_header(table, layout)
     if not table:
         _refuse_empty()

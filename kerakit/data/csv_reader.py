@@ -2,19 +2,21 @@
 
 import os
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import IO, Any
 
 import pandas as pd
 
-from kerakit.arguments import check_integer, check_list
+from kerakit.accents import join_accents
+from kerakit.arguments import check_choice, check_integer, check_list
 from kerakit.data import cells
 from kerakit.data.csv_dates import is_date, shows_dayfirst
 from kerakit.data.csv_file import CsvFile
+from kerakit.data.csv_footer import ends_in_sums, refuse_last_row
 from kerakit.data.csv_layout import Layout, guess_layout
-from kerakit.data.csv_rows import SPACES, is_word
+from kerakit.data.csv_rows import SPACES, Row, is_word
 from kerakit.data.csv_table import data_rows, read_table
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
@@ -67,9 +69,10 @@ def read_csv(
     >>> x["Area"].tolist(), y.tolist()
     ([71.5, 48.0], [950, 610])
     """
-    _check_choice("decimal", decimal, ".", ",")
+    check_choice("decimal", decimal, [".", ",", None])
     for name, flag in {"dayfirst": dayfirst, "header": header, "index": index}.items():
-        _check_choice(name, flag, True, False)
+        # Not 0, as in pandas `header=0` means that there is a header.
+        check_choice(name, flag, [True, False, None])
     for name, count in {"skiprows": skiprows, "skipfooter": skipfooter}.items():
         if count is not None:
             check_integer(name, count, minimum=0)
@@ -82,7 +85,7 @@ def read_csv(
         contents.text,
         sep=_check_separator(sep),
         header=header,
-        names=None if names is None else check_list("names", names, "strings"),
+        names=None if names is None else _check_names(names),
         index=index,
         skiprows=skiprows,
         comment=comment,
@@ -132,14 +135,18 @@ def read_csv(
             dayfirst=_choose_dayfirst(sample, layout) if dayfirst is None else dayfirst,
         )
 
+    def find_row(position: int) -> Row:
+        return next(islice(data_rows(contents.text, layout), position, None))
+
     try:
         found = {columns[position]: convert(position) for position in inputs + targets}
     except cells.CellError as error:
-        row = next(islice(data_rows(contents.text, layout), error.row, None))
         is_last = error.row == len(table) - 1
         hint = "If the last row is not data, pass `skipfooter=`. " * is_last
         message = str(error).replace("Received: ", f"{hint}Received: ", 1)
-        raise ValueError(f"{message}, on line {row.line}") from None
+        raise ValueError(f"{message}, on line {find_row(error.row).line}") from None
+    if skipfooter is None and ends_in_sums(found.values()):
+        refuse_last_row(find_row(len(table) - 1), "may be data, or the others' sum")
     result = pd.DataFrame(found, index=table.index, copy=False)
     for position in saved:
         if not _are_row_numbers(table[position]):
@@ -150,15 +157,11 @@ def read_csv(
     return x, y.iloc[:, 0] if pd.api.types.is_scalar(target) else y
 
 
-def _check_choice(name: str, value: Any, *choices: Any) -> None:
-    # The type matters: in pandas, `header=0` means that there is a header.
-    if value is not None and (
-        type(value) is not type(choices[0]) or value not in choices
-    ):
-        raise ValueError(
-            f"`{name}` must be {choices[0]!r} or {choices[1]!r}, or None to go by the "
-            f"file. Received: {name}={value!r}"
-        )
+def _check_names(names: Any) -> list[Hashable]:
+    names = check_list("names", names, "strings")
+    if not all(map(pd.api.types.is_hashable, names)):
+        raise TypeError(f"`names` must be a list of strings. Received: names={names!r}")
+    return names
 
 
 def _check_separator(sep: Any) -> str | None:
@@ -174,15 +177,16 @@ def _check_separator(sep: Any) -> str | None:
 def _label_columns(layout: Layout) -> dict[int, Hashable]:
     """Returns a distinct label for each position, in the way that pandas does."""
     labels: dict[Hashable, int] = {}
+    written, repeats = set(layout.names), Counter[Hashable]()
     for position, name in enumerate(layout.names):
         if position in layout.index_columns:
             continue
         if isinstance(name, str):
-            name = unicodedata.normalize("NFC", name) or f"Unnamed: {position}"
-        label, repeats = name, 0
-        while label in labels or (repeats and label in layout.names):
-            repeats += 1
-            label = f"{name}.{repeats}"
+            name = join_accents(name) or f"Unnamed: {position}"
+        label = name
+        while label in labels or (label is not name and label in written):
+            repeats[name] += 1
+            label = f"{name}.{repeats[name]}"
         labels[label] = position
     return {position: label for label, position in labels.items()}
 

@@ -74,7 +74,8 @@ def split_rows(text: str, sep: str, comment: str, line: int = 1) -> Iterator[Row
 
 def skip_lines(text: str, count: int) -> int:
     """Returns the offset that follows the first `count` lines."""
-    ends = (match.end() for match in islice(_LINE.finditer(text), count))
+    lines = _LINE.finditer(text)
+    ends = (match.end() for match in islice(lines, min(count, len(text))))
     return max(ends, default=0)
 
 
@@ -129,7 +130,7 @@ def guess_separator(text: str, comment: str, line: int) -> str:
 
 
 def _score(rows: list[Row], sep: str) -> tuple[int, bool, bool] | None:
-    """Returns how many rows agree, and whether all, and any, cells are values."""
+    """Returns how many lines agree, and whether all, and any, cells are values."""
     split = [row for row in rows if len(row.cells) > 1]
     if not split:
         return None
@@ -149,7 +150,9 @@ def _score(rows: list[Row], sep: str) -> tuple[int, bool, bool] | None:
             return None
         if not some_values and len(table) < len(rows):
             return None
-    return len(table), all_values, some_values
+    # To a wrong separator, each line of a quoted cell is a row.
+    breaks = sum(cell.count("\n") for row in table for cell in row.cells)
+    return len(table) + breaks, all_values, some_values
 
 
 def _is_cut_wrongly_at_spaces(row: Row) -> bool:

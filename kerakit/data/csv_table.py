@@ -6,19 +6,14 @@ import functools
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from itertools import takewhile
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from kerakit.data.cells import (
-    MISSING,
-    is_code,
-    is_number,
-    parse_numbers,
-)
+from kerakit.data.cells import MISSING, is_code
 from kerakit.data.csv_file import Body, CsvFile
+from kerakit.data.csv_footer import drop_footer, may_be_footer
 from kerakit.data.csv_layout import Layout
 from kerakit.data.csv_rows import (
     BYTE_ORDER_MARK,
@@ -32,9 +27,6 @@ from kerakit.data.csv_rows import (
 _MISSING_SPELLINGS = sorted(
     {spell(cell) for cell in MISSING for spell in (str, str.upper, str.title)} | {"NaN"}
 )
-_NOTE = re.compile(r"(sources?|notes?) ?:|```", re.IGNORECASE)
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_MEAN = re.compile(r"(average|mean):?", re.IGNORECASE)
 _ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 _BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
 _SHORT_FILE = 20_000  # Characters. Checking each of so few rows costs nothing.
@@ -72,7 +64,7 @@ def _tidy(text: str, layout: Layout, skipfooter: int | None) -> Body:
     rows = list(data_rows(text, layout))
     width = len(layout.names)
     if skipfooter is None:
-        _drop_footer(rows, layout)
+        drop_footer(rows, layout)
     elif skipfooter:
         last = len(re.findall(r"\r\n?|\n", text.rstrip())) + 1 - skipfooter
         rows = [row for row in rows if row.line <= last]
@@ -94,7 +86,7 @@ def data_rows(text: str, layout: Layout) -> Iterator[Row]:
     first = layout.sample[0]
     header = layout.header and layout.header.cells
     for row in split_rows(text, layout.sep, layout.comment, first.line):
-        layout.check_remark(row)
+        layout.check_comment(row)
         if row.cells != header and not layout.is_comment(row):
             yield row
 
@@ -113,7 +105,7 @@ def _has_other_lines(body: Body, layout: Layout) -> bool:
             if any(map(layout.is_comment, split(match[1]))):
                 return True
     return any(
-        _is_note(row, layout, set_apart=True) or _summary_label(row)
+        may_be_footer(row, layout)
         for row in split(body.data[-_SHORT_FILE:].rstrip().rpartition(b"\n")[2])
     )
 
@@ -206,7 +198,7 @@ def _is_iso_date(cell: str) -> bool:
 
 
 def _are_plain_numbers(cells: list[str], decimal: str | None) -> bool:
-    fraction = f"[{decimal}]?\\d*" if decimal else ""
+    fraction = rf"(?:[{decimal}]\d*)?" if decimal else ""
     plain = re.compile(rf"[-+]?\d*{fraction}(e[-+]?\d+)?", re.IGNORECASE)
     cells = [cell for cell in cells if cell.lower() not in MISSING]
     return bool(cells) and all(plain.fullmatch(c) and not is_code(c) for c in cells)
@@ -222,78 +214,3 @@ def _may_be_misread(column: pd.Series, sample: list[str]) -> bool:
     lengths = {len(cell) if cell.isdigit() else 0 for cell in sample if is_value(cell)}
     length = lengths.pop() if len(lengths) == 1 else 0
     return length > 1 and column.min() < 10 ** (length - 1)
-
-
-def _drop_footer(rows: list[Row], layout: Layout) -> None:
-    """Removes the notes and the totals from the end of `rows`."""
-    while len(rows) > 1:
-        # A gap sets apart every line of the note that follows it.
-        note = takewhile(lambda row: len(row.filled) == 1, reversed(rows))
-        set_apart = any(row.after_gap for row in note)
-        if not _is_note(rows[-1], layout, set_apart) and not _is_summary(rows, layout):
-            return
-        rows.pop()
-
-
-def _is_note(row: Row, layout: Layout, set_apart: bool) -> bool:
-    """Tells a last line of prose from a row of data with blank or faulty cells."""
-    first = row.cells[0]
-    is_full = len(row.cells) == layout.width
-    has_values = any(map(is_value, row.cells))
-    if _NOTE.match(first):
-        return layout.holds_values[0] or not (is_full and has_values)
-    if not is_word(first) or first[0].isdigit() or layout.width == 1:
-        return False
-    spaces = row.text.strip().count(" ")
-    if layout.holds_values[0]:
-        if is_full:
-            return not has_values and (" " in first or set_apart)
-        return not has_values or spaces >= max(2, layout.width)
-    if len(row.filled) > 1:
-        return False
-    if is_full:
-        return first[0] in "*©" or (set_apart and spaces >= 2)
-    return first[0] in "*©" or set_apart or spaces >= 3
-
-
-def _summary_label(row: Row) -> Callable[[pd.Series], float] | None:
-    """Returns the statistic that a row's first cell names, if any."""
-    if _TOTAL.fullmatch(row.filled[0]):
-        return pd.Series.sum
-    return pd.Series.mean if _MEAN.fullmatch(row.filled[0]) else None
-
-
-def _is_summary(rows: list[Row], layout: Layout) -> bool:
-    """Tells whether the last row holds the totals or the means of the others."""
-    last = rows[-1]
-    statistic = _summary_label(last)
-    if statistic is None:
-        return False
-    label = last.filled[0]
-    place = last.cells.index(label)
-    if layout.holds_values[place : place + 1] == [True]:
-        return True
-    if any(row.cells[place : place + 1] == [label] for row in rows[:-1]):
-        return False  # A category like any other.
-    above = [
-        r.cells
-        for r in rows[:-1]
-        if len(r.cells) >= last.extent and not _summary_label(r)
-    ]
-    for i, cell in enumerate(last.cells):
-        if is_number(cell):
-            try:
-                numbers = parse_numbers(
-                    pd.Series([*(cells[i] for cells in above), cell])
-                )
-            except ValueError:
-                continue
-            if np.isclose(statistic(numbers[:-1]), numbers.iloc[-1], rtol=1e-3):
-                return True
-    if statistic is pd.Series.mean:
-        return False
-    raise ValueError(
-        "The last row is labelled as a total, but is not the sum of the others. Pass "
-        f"`skipfooter=1` to leave it out, or `skipfooter=0` to keep it. "
-        f"Received: {last}"
-    )

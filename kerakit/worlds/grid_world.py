@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from kerakit.accents import join_accents
 from kerakit.arguments import check_choice, check_list
 
 Cell = tuple[int, int]
@@ -302,7 +303,7 @@ def check_costs_known(worlds: Iterable[GridWorld], needed_by: str) -> None:
 def check_terrain_symbol(symbol: Any) -> str:
     """Returns `symbol` as a map spells it, if it can stand for a terrain."""
     if isinstance(symbol, str):
-        symbol = unicodedata.normalize("NFC", symbol)
+        symbol = join_accents(symbol)
         if len(symbol) == 1 and _is_visible(symbol) and symbol not in ENTRY_COSTS:
             return symbol
     raise ValueError(
@@ -341,7 +342,7 @@ def _read_rows(text: str) -> tuple[str, ...]:
             "A map must be a GridWorld, or one string with a line for each row. "
             f"Received: an object of type {type(text).__name__}"
         )
-    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    text = join_accents(text.removeprefix("\ufeff"))
     lines = [line.strip() for line in text.splitlines()]
     # Interned, so that thousands of scenarios on one large map share its rows.
     rows = tuple(map(sys.intern, filter(None, lines)))

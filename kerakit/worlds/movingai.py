@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path, PureWindowsPath
 
+from kerakit.arguments import check_path
 from kerakit.worlds.grid_world import (
     DESTINATION,
     SOURCE,
@@ -36,7 +37,8 @@ def read_movingai(map_path: FilePath, scenario_path: FilePath) -> list[GridWorld
         map_path: A `.map` file, in UTF-8 or ASCII.
         scenario_path: The `.scen` file for that map.
     """
-    rows = _read_map(map_path)
+    scenario_path = check_path("scenario_path", scenario_path)
+    rows = _read_map(check_path("map_path", map_path))
     worlds: list[GridWorld] = []
     first_map_name = None
     for number, line in _read_lines(scenario_path):
@@ -67,10 +69,10 @@ def read_movingai(map_path: FilePath, scenario_path: FilePath) -> list[GridWorld
     return worlds
 
 
-def _read_lines(path: FilePath) -> list[tuple[int, str]]:
+def _read_lines(path: Path) -> list[tuple[int, str]]:
     """Returns the lines that are not blank, with their numbers."""
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"A MovingAI file must be UTF-8 or ASCII text. Received: {path} ({error})"
@@ -79,7 +81,7 @@ def _read_lines(path: FilePath) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line]
 
 
-def _read_map(path: FilePath) -> list[str]:
+def _read_map(path: Path) -> list[str]:
     lines = iter(_read_lines(path))
     size = {}
     for _, line in lines:

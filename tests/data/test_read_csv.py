@@ -300,7 +300,7 @@ def test_numbers_that_may_be_names():
         with pytest.raises(ValueError, match=r"header=.*line 1"):
             read(first + rows)
         assert list(read(first + rows, header=True)) == first.split(",")
-    for first in ["Al,3,1,2", "Al,2,3,4", "Al,90,1,2"]:
+    for first in ["Al,3,1,2", "s30,2,3,4", "Al,90,1,2"]:
         assert len(read(first + rows)[0]) == 31
     assert len(read("400,410,420" + "\n0.5,7,8" * 30)[0]) == 31
     assert len(read("a,1,2,3\nb,4,5,6")[0]) == 2
