@@ -120,6 +120,8 @@ def parameters(thing: Any) -> list[str]:
         if parameter.kind is parameter.KEYWORD_ONLY and not after_star:
             parts.append("*")
         text = str(parameter.replace(annotation=parameter.empty)).replace("'", '"')
+        if inspect.isroutine(parameter.default):
+            text = f"{name}={parameter.default.__name__}"
         if name != "self":
             parts.append(f"{name}=..." if "\n" in text or " at 0x" in text else text)
     return parts
