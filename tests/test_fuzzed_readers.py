@@ -219,6 +219,7 @@ def test_a_table_reads_back_or_is_asked_about(rows, sep, quoting):
         (io.StringIO("a,b\n1,2"), {"names": [["a"], ["b"]]}, "list of strings"),
         (io.StringIO("a,b\n\udce9,2"), {}, "encoding that it was opened with"),
         (io.TextIOWrapper(io.BytesIO(b"a,b\n\xe9,2"), "utf-8"), {}, 'with "rb"'),
+        (io.StringIO("c,2023,2024\nx\nNO,3,,,"), {}, "one field for each column"),
         (b"a,b\n1,2", {}, "path of a file.* bytes"),
         ("a,b\n1,\0", {}, "not its contents"),
     ],

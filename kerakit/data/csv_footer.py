@@ -60,7 +60,8 @@ def ends_in_sums(columns: Iterable[pd.Series]) -> bool:
         values = column.to_numpy()
         above, last = values[:-1], float(values[-1])
         if last and np.isfinite(last):
-            is_sum = not (np.abs(above) >= abs(last)).any()
+            parts = above[:100], above  # The first spares most columns a full pass.
+            is_sum = not any((np.abs(part) >= abs(last)).any() for part in parts)
             with np.errstate(all="ignore"):
                 is_sum = is_sum and abs(np.nansum(above) / last - 1) < 1e-12
             addends.append(int((np.abs(above) > 0).sum()) if is_sum else 0)

@@ -139,7 +139,7 @@ def guess_layout(
         layout.check_comment(comments[-1])  # It may be the first row.
     if layout.header is first:
         if any(map(is_value, first.cells)):  # They say nothing of the cells below.
-            layout.holds_values = _find_values(table[1:] or table, width)
+            layout.holds_values = _find_values(table[1:], width) or layout.holds_values
         table = _below_header(table, layout)
     if not table:
         _refuse_empty()
