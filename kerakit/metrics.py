@@ -15,6 +15,15 @@ from kerakit.predictive import Predictive, check_predictive
 LEVELS = np.linspace(0.05, 0.95, 19)
 
 
+class UnsavedMean(keras.metrics.Mean):
+    """A model's running mean. To save it, every worker would have to take part."""
+
+    def save_own_variables(self, store: Any) -> None:
+        """A running mean is no part of a model."""
+
+    load_own_variables = save_own_variables
+
+
 class _OverRealSteps(keras.metrics.MeanMetricWrapper):
     """Skips the steps that `SequenceLoss` takes for padding."""
 

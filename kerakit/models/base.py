@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     epochs: int = 0
     callbacks: Sequence[keras.callbacks.Callback] = ()
     has_default_epochs: bool = False
+    is_first: bool = False  #: Whether it starts, or resumes, the first training.
 
 
 class BaseModel(CompiledModel):
@@ -83,6 +84,7 @@ class BaseModel(CompiledModel):
             FloatingPointError: If the loss stops being finite.
         """
         callbacks = hooks.as_list(callbacks)
+        self._runner.backend.check_placement()
         _check_counts(
             batch_size=batch_size,
             steps_per_epoch=steps_per_epoch,
@@ -115,7 +117,7 @@ class BaseModel(CompiledModel):
             whole = batch_size is epochs is None and shuffle and not codec.pads
             batch_size = batch_size or budget.pick_batch_size(len(pieces), whole)
             seed = resolve_seed(self.seed) if shuffle else None
-            grouping = self._grouping(keep_order=not shuffle)
+            grouping = Grouping.BY_SIZE if shuffle else Grouping.LONG_APART
             x = self._batches_to_train(
                 codec, pieces, batch_size, codec.sizes(pieces), grouping, seed, whole
             )
@@ -134,16 +136,14 @@ class BaseModel(CompiledModel):
         )
 
         self._adopt(codec, rows)
-        own_callbacks = self._prepare(
-            Plan(rows, row_count, epochs, callbacks, has_default_epochs)
-        )
+        plan = Plan(rows, row_count, epochs, callbacks, has_default_epochs)
         return passes.fit(
             self._compiled_runner(),
             x,
             epochs=epochs,
             verbose=verbose,
             callbacks=callbacks,
-            own_callbacks=own_callbacks,
+            prepare=lambda is_first: self._prepare(plan._replace(is_first=is_first)),
             shuffle=shuffle,
             steps_per_epoch=steps_per_epoch,
             initial_epoch=initial_epoch,
@@ -199,7 +199,7 @@ class BaseModel(CompiledModel):
         batches = self._batches_to_train(codec, rows, len(rows), sizes, Grouping.NONE)
         runner = self._compiled_runner()
         runner.build_optimizer()
-        runner.build_metrics(batches)
+        runner.build_metrics(batches[0])
         self.reset_metrics()
         runner.run_steps(batches.cursor(), 1, training=True)
         return _as_result(passes.current_logs(self), return_dict)
@@ -268,15 +268,10 @@ class BaseModel(CompiledModel):
         rows = codec.pieces(rows, training=False).head(batch_size, steps)
         batch_size = batch_size or self._evaluation_batch_size(codec, rows)
         sizes = codec.padded_sizes(rows)
-        return Batches(codec, rows, batch_size, sizes, self._grouping())
+        return Batches(codec, rows, batch_size, sizes, Grouping.BY_SIZE)
 
     def _evaluation_batch_size(self, codec: Codec, rows: Rows) -> int:
         return self._budget(rows).pick_batch_size(len(rows))
-
-    def _grouping(self, keep_order: bool = False) -> Grouping:
-        if self._runner.backend.is_distributed():
-            return Grouping.NONE
-        return Grouping.LONG_APART if keep_order else Grouping.BY_SIZE
 
 
 def _check_counts(minimum: int = 1, **counts: Any) -> None:

@@ -16,6 +16,7 @@ from kerakit.layers.bayesian_network import BayesianNetwork
 from kerakit.layers.priors import get_prior
 from kerakit.layers.thermostat import Thermostat
 from kerakit.layers.unexplored import FEATURES, Unexplored
+from kerakit.metrics import UnsavedMean
 from kerakit.models.base import Plan
 from kerakit.models.codec_model import require_targets
 from kerakit.models.posterior import Posterior
@@ -73,8 +74,8 @@ class BayesianModel(TableModel):
         if num_examples is not None:
             num_examples = check_integer("num_examples", num_examples)
         self.num_examples = num_examples
-        self.nll_tracker = keras.metrics.Mean(name="nll")
-        self.kl_tracker = keras.metrics.Mean(name="kl")
+        self.nll_tracker = UnsavedMean(name="nll")
+        self.kl_tracker = UnsavedMean(name="kl")
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape["features"][0], self.network.draws, self._values_per_draw()
@@ -100,9 +101,10 @@ class BayesianModel(TableModel):
         self.nll_tracker.update_state(nll, ops.shape(y)[0])
         self.kl_tracker.update_state(kl * ops.mean(weights), ops.shape(y)[0])
 
-        replicas = self._runner.backend.replica_count()
         if self._has_default_loss:
-            return (nll + kl * ops.mean(weights)) / replicas
+            if self._runner.backend.is_distributed():  # Keras wants its loss built.
+                super().compute_loss(x, y, self._point(y_pred), sample_weight, False)
+            return nll + kl * ops.mean(weights)
         if not training:
             return super().compute_loss(x, y, self._point(y_pred), sample_weight, False)
         # Each draw is a row of its own, or the members would learn to lean on others.
@@ -112,7 +114,7 @@ class BayesianModel(TableModel):
         loss = super().compute_loss(x, y, y_pred, sample_weight, True)
         rate = self._loss_per_row_loss(x, y, y_pred, sample_weight)
         rate = ops.stop_gradient(rate * self._row_loss_per_nat(y, y_pred))
-        return loss + gradient_only(rest * rate) / replicas
+        return loss + gradient_only(rest * rate)
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
@@ -361,8 +363,7 @@ class BayesianModel(TableModel):
         if self.unexplored and plan.rows is not None:
             self.beyond.pin(self._sample_features(plan.rows)[0])
         epochs = round(self.warm_up * plan.epochs)
-        is_new = not (self.compiled and ops.convert_to_numpy(self.optimizer.iterations))
         has_own = any(isinstance(each, KLWarmUp) for each in plan.callbacks)
         for layer in self.network.stack:  # An interrupted warm-up leaves it low.
             layer.kl_factor.assign(1.0)
-        return [KLWarmUp(epochs)] if epochs and is_new and not has_own else []
+        return [KLWarmUp(epochs)] if epochs and plan.is_first and not has_own else []

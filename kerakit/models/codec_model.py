@@ -91,6 +91,17 @@ class CodecModel(keras.Model):
         with replacing(filepath) as draft:
             return super().save(draft, zipped=zipped, **kwargs)
 
+    def save_weights(
+        self, filepath: Any, overwrite: bool = True, max_shard_size: Any = None
+    ) -> None:
+        """As in Keras, but a local file is never left half written, unless sharded."""
+        is_path = isinstance(filepath, str | os.PathLike)
+        is_local = is_path and os.path.isdir(os.path.dirname(filepath) or ".")
+        if not (overwrite and is_local) or max_shard_size is not None:
+            return super().save_weights(filepath, overwrite, max_shard_size)
+        with replacing(filepath) as draft:
+            return super().save_weights(draft)
+
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras, after `adapt` on the rows that the weights were trained on."""
         self._check_adapted()

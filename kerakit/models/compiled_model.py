@@ -1,12 +1,14 @@
 """What a model trains with: its loss, metrics and optimizer, and their defaults."""
 
+import functools
 from typing import Any
 
 import keras
+import numpy as np
 
 from kerakit.data.codec import Inputs
 from kerakit.models.codec_model import CodecModel
-from kerakit.training import objectives
+from kerakit.training import objectives, progress
 from kerakit.training.optimizers import DefaultOptimizer
 from kerakit.training.runner import Runner
 
@@ -60,21 +62,23 @@ class CompiledModel(CodecModel):
         self._accept_objectives(
             objectives.flatten(loss), objectives.flatten(metrics, weighted_metrics)
         )
+        self._runner.backend.check_scope()
         runner = Runner(self)
         automatic = jit_compile == "auto" and not run_eagerly
-        if metrics is None:
-            # Given `None`, Keras would keep the metrics of an earlier `compile`.
-            metrics = self._default_metrics() or ([] if self.compiled else None)
-        super().compile(
-            optimizer=self._default_optimizer() if optimizer is None else optimizer,
-            loss=self._default_loss() if loss is None else loss,
-            loss_weights=loss_weights,
-            metrics=metrics,
-            weighted_metrics=weighted_metrics,
-            run_eagerly=run_eagerly,
-            jit_compile=runner.backend.prefers_jit() if automatic else jit_compile,
-            auto_scale_loss=auto_scale_loss,
-        )
+        with runner.backend.scope():
+            if metrics is None:
+                # Given `None`, Keras would keep the metrics of an earlier `compile`.
+                metrics = self._default_metrics() or ([] if self.compiled else None)
+            super().compile(
+                optimizer=self._default_optimizer() if optimizer is None else optimizer,
+                loss=self._default_loss() if loss is None else loss,
+                loss_weights=loss_weights,
+                metrics=metrics,
+                weighted_metrics=weighted_metrics,
+                run_eagerly=run_eagerly,
+                jit_compile=runner.backend.prefers_jit() if automatic else jit_compile,
+                auto_scale_loss=auto_scale_loss,
+            )
         self._runner = runner
         self._has_default_loss = loss is None
         self._requested_jit_compile = jit_compile
@@ -88,7 +92,10 @@ class CompiledModel(CodecModel):
         training: bool = True,
     ) -> Any:
         y, y_pred = self._loss_arguments(x, y, y_pred)
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
+        compute = functools.partial(
+            super().compute_loss, x, y, y_pred, training=training
+        )
+        return self._runner.backend.whole_loss(compute, y, sample_weight)
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None
@@ -99,11 +106,26 @@ class CompiledModel(CodecModel):
     def get_metrics_result(self) -> Any:
         # Keras asks after each epoch, and working them out again op by op would be
         # a fifth of a small model's epoch.
-        return self._runner.take_unread_logs() or super().get_metrics_result()
+        runner = self._runner
+        return runner.take_unread_logs() or runner.backend.read_metrics(
+            super().get_metrics_result
+        )
 
     def reset_metrics(self) -> None:
         self._runner.unread_logs = None
         super().reset_metrics()
+
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        if self._runner.progress:
+            self._runner.progress.save(store)
+
+    def load_own_variables(self, store: Any) -> None:
+        names = set(store.keys())
+        extra = {name for name in names if name.startswith(progress.PREFIX)}
+        super().load_own_variables({name: store[name] for name in names - extra})
+        if self._runner.progress:
+            self._runner.progress.load({n: np.array(store[n]) for n in extra})
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
@@ -124,6 +146,5 @@ class CompiledModel(CodecModel):
 
     def _compiled_runner(self) -> Runner:
         if not self.compiled:
-            with self._runner.backend.scope():
-                self.compile()
+            self.compile()
         return self._runner

@@ -61,7 +61,7 @@ class LassoModel(TableModel):
         # change those units, which must not change how much it counts.
         rate = self._loss_per_row_loss(x, y, y_pred, sample_weight)
         penalty = self.lasso.penalty(self.network) * ops.stop_gradient(rate)
-        return loss + gradient_only(penalty) / self._runner.backend.replica_count()
+        return loss + gradient_only(penalty)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"sparsity": self.sparsity}

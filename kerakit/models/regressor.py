@@ -117,7 +117,7 @@ class Regressor(TableModel):
             TableModel.compute_loss(self, x, y, guess, weights, training=False)
             for guess in (y_pred, y)
         )
-        excess = ops.relu(actual - perfect) * self._runner.backend.replica_count()
+        excess = ops.relu(actual - perfect)
         return ops.divide_no_nan(excess, ops.mean(self._row_losses(y, y_pred)))
 
     def _in_original_units(

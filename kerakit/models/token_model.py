@@ -7,6 +7,7 @@ from keras import ops
 
 from kerakit.data.codec import Inputs
 from kerakit.losses import SequenceLoss, real_steps
+from kerakit.metrics import UnsavedMean
 from kerakit.models.base import BaseModel
 from kerakit.training.objectives import expects_probabilities
 
@@ -21,7 +22,7 @@ class TokenModel(BaseModel):
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(seed=seed, **kwargs)
         self.step_mask = _AttachMask(dtype="float32", name="step_mask")
-        self.loss_by_token = _UnsavedMean(name="loss_by_token")
+        self.loss_by_token = UnsavedMean(name="loss_by_token")
 
     def compute_loss(
         self,
@@ -36,8 +37,7 @@ class TokenModel(BaseModel):
         if getattr(self.loss, "reduction", None) == "mean_with_sample_weight":
             steps = real_steps(y, sample_weight, "float32")[1]
             weight = ops.sum(ops.where(x["mask"], steps, 0))
-        replicas = self._runner.backend.replica_count()
-        self.loss_by_token.update_state(loss * replicas, weight)
+        self.loss_by_token.update_state(loss, weight)
         return loss
 
     def get_metrics_result(self) -> Any:
@@ -63,13 +63,6 @@ class TokenModel(BaseModel):
         return y, self.step_mask(y_pred, mask=x["mask"])
 
     _metric_arguments = _loss_arguments
-
-
-class _UnsavedMean(keras.metrics.Mean):
-    def save_own_variables(self, store: Any) -> None:
-        """A running mean is no part of a model."""
-
-    load_own_variables = save_own_variables
 
 
 class _AttachMask(keras.layers.Layer):

@@ -1,6 +1,8 @@
 """All that differs between the backends: how to compile, and where state lives."""
 
 import contextlib
+import functools
+import itertools
 import types
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,6 +20,9 @@ Function = Callable[..., Any]
 class Backend(ABC):
     """Compiles a model's functions. They take NumPy arrays and give tensors."""
 
+    #: Whether other processes train the same model, and whether this is the first.
+    has_peers, is_chief = False, True
+
     def __init__(self, model: keras.Model) -> None:
         self.model = model
 
@@ -30,12 +35,31 @@ class Backend(ABC):
         return contextlib.nullcontext()
 
     def is_distributed(self) -> bool:
-        """Whether Keras must be given real batches, to split between devices."""
-        return keras.distribution.distribution() is not None
+        """Whether batches are split between devices."""
+        return False
 
-    def replica_count(self) -> int:
-        """The number of replicas whose losses Keras will add together."""
-        return 1
+    def check_scope(self) -> None:  # noqa: B027
+        """Refuses to work in a distribution's scope that the model was not made in."""
+
+    def check_placement(self) -> None:
+        """Refuses a model whose variables are not where its steps will run."""
+        self.check_scope()
+
+    def placeholder(self, batch: Any) -> Any:
+        """Returns endless data for Keras's `fit` to count steps with."""
+        return (each for each in itertools.repeat(batch))
+
+    def whole_loss(self, compute: Function, y: Any, weights: Any) -> Any:
+        """Returns Keras's `compute(weights)`, undoing any division between replicas."""
+        return compute(weights)
+
+    def read_metrics(self, read: Function) -> Any:
+        """Returns `read()`, the metrics' results, with each row counted once."""
+        return read()
+
+    def exchange(self, message: bytes) -> list[bytes]:
+        """Returns every worker's message, the chief's first. All must call it."""
+        return [message]
 
     def allow_any_shape(self, stream: Any, shuffle: bool) -> Any:
         """Returns a stream whose batches Keras will accept in any padded shape."""
@@ -58,18 +82,23 @@ class Backend(ABC):
 
 
 class TensorFlow(Backend):
+    def __init__(self, model: keras.Model) -> None:
+        super().__init__(model)
+        self.strategy = model.distribute_strategy
+
     def prefers_jit(self) -> bool:
         # Keras leaves XLA off on a CPU, which is where small steps gain most by it.
-        return not self.is_distributed()
+        return True
 
-    def scope(self) -> AbstractContextManager[Any]:
-        return self.model.distribute_strategy.scope()
+    def check_scope(self) -> None:
+        import tensorflow as tf
 
-    def is_distributed(self) -> bool:
-        return self.replica_count() > 1
-
-    def replica_count(self) -> int:
-        return self.model.distribute_strategy.num_replicas_in_sync
+        current = tf.distribute.get_strategy()
+        if tf.distribute.has_strategy() and current is not self.strategy:
+            raise ValueError(
+                "To train under a strategy, make or load the model in its `scope()`. "
+                f"Received: a model made outside this {type(current).__name__}"
+            )
 
     def allow_any_shape(self, stream: Any, shuffle: bool) -> Any:
         import tensorflow as tf
@@ -128,6 +157,9 @@ class TensorFlow(Backend):
 
 
 class Jax(Backend):
+    def is_distributed(self) -> bool:
+        return keras.distribution.distribution() is not None
+
     def compile(self, function: Function, hastily: bool = False) -> Function:
         variables = self.model.variables
 
@@ -139,19 +171,28 @@ class Jax(Backend):
         return lambda *arguments: jitted([v.value for v in variables], *arguments)
 
     def compile_block(self, training: bool, hastily: bool) -> Function:
+        import jax
+
         step = self.model.train_step if training else self.model.test_step
         variables = self._state_variables(training)
 
-        def pure(state: Any, batches: Any, count: Any) -> Any:
-            state = _loop(lambda batch, old: step(old, batch)[1], batches, count, state)
+        def pure(sharding: Any, state: Any, batches: Any, count: Any) -> Any:
+            def take_step(batch: Any, old: Any) -> Any:
+                if sharding is not None:  # Inside a call, rows need not divide evenly.
+                    batch = jax.lax.with_sharding_constraint(batch, sharding)
+                return step(old, batch)[1]
+
+            state = _loop(take_step, batches, count, state)
             with keras.StatelessScope(list(zip(variables[-1], state[-1], strict=True))):
                 return self.model.get_metrics_result(), state
 
         # The state is not donated, so that it survives Ctrl-C.
-        jitted = self._jit(pure, hastily)
+        @functools.cache
+        def jitted(sharding: Any) -> Function:
+            return self._jit(functools.partial(pure, sharding), hastily)
 
         def run_block(batches: Any, count: Any) -> Any:
-            logs, state = jitted(_read(variables), batches, count)
+            logs, state = jitted(self._row_sharding())(_read(variables), batches, count)
             _write(variables, state)
             return logs
 
@@ -166,6 +207,12 @@ class Jax(Backend):
             return run(), _read(variables)
 
         return train_function
+
+    def _row_sharding(self) -> Any:
+        distribution = keras.distribution.distribution()
+        if distribution is None or not self.model.jit_compile:
+            return None
+        return distribution.get_data_layout((None,)).backend_layout
 
     def _state_variables(self, training: bool) -> tuple[list[keras.Variable], ...]:
         model = self.model
@@ -201,7 +248,7 @@ class Torch(Backend):
 
         def run_block(batches: Any, count: Any) -> Any:
             with contextlib.nullcontext() if training else torch.no_grad():
-                logs = [step(_batch_at(batches, i)) for i in range(int(count))]
+                logs = [step(batch_at(batches, i)) for i in range(int(count))]
             return logs[-1]
 
         return _on_tensors(run_block)
@@ -211,7 +258,13 @@ def backend_for(model: keras.Model) -> Backend:
     """Returns the `Backend` that Keras is running on."""
     name = keras.config.backend()
     if name == "tensorflow":
-        return TensorFlow(model)
+        import tensorflow as tf
+
+        from kerakit.training.strategy import Strategy
+
+        with model.distribute_strategy.scope():
+            has_strategy = tf.distribute.has_strategy()
+        return Strategy(model) if has_strategy else TensorFlow(model)
     if name == "jax":
         return Jax(model)
     if name == "torch":
@@ -222,14 +275,21 @@ def backend_for(model: keras.Model) -> Backend:
     )
 
 
+def noise_states(model: keras.Model) -> list[keras.Variable]:
+    """Returns the states of the layers' seed generators, which are not weights."""
+    weights = set(map(id, model.weights))
+    return [variable for variable in model.variables if id(variable) not in weights]
+
+
 def _loop(step: Function, batches: Any, count: Any, state: Any) -> Any:
     """Folds `step(batch, state)` over the first `count` batches."""
     return ops.fori_loop(
-        0, count, lambda index, old: step(_batch_at(batches, index), old), state
+        0, count, lambda index, old: step(batch_at(batches, index), old), state
     )
 
 
-def _batch_at(batches: Any, index: Any) -> Any:
+def batch_at(batches: Any, index: Any) -> Any:
+    """Returns one batch of a block."""
     return keras.tree.map_structure(lambda stack: stack[index], batches)
 
 

@@ -143,22 +143,3 @@ class Cursor:
             available = len(self.peek(count)[1])
             self._indices = self._indices[available:]
             count -= available
-
-
-class Endless(keras.utils.PyDataset):
-    """Pass after pass of single batches, for Keras to split between devices."""
-
-    num_batches = None
-
-    def __init__(self, batches: Batches, position: int) -> None:
-        super().__init__()
-        self._batches, self._first = batches, position
-        self._next_index = -1
-
-    def __getitem__(self, index: int) -> tuple[Any, ...]:
-        if index != self._next_index:  # Keras peeks at a few before it starts.
-            self._cursor = self._batches.cursor(self._first + index)
-        bucket, indices = self._cursor.peek(1)
-        self._cursor.skip(1)
-        self._next_index = index + 1
-        return bucket.take(indices[0])

@@ -70,15 +70,16 @@ class KeepBest(Callback):
     def __init__(self, monitor: str) -> None:
         super().__init__()
         self.monitor = monitor
-        self._best, self._weights = self.MIN_SHARE, None
+        self.best = self.MIN_SHARE
+        self.weights: list[np.ndarray] | None = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if logs.get(self.monitor, 0) >= self._best:
-            self._best, self._weights = logs[self.monitor], self.model.get_weights()
+        if logs.get(self.monitor, 0) >= self.best:
+            self.best, self.weights = logs[self.monitor], self.model.get_weights()
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._weights is not None:
-            self.model.set_weights(self._weights)
+        if self.weights is not None:
+            self.model.set_weights(self.weights)
 
 
 class EpochBar(Callback):

@@ -1,17 +1,19 @@
 """The loops of `fit`, `evaluate` and `predict`, over data that is already encoded."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
 import numpy as np
 
-from kerakit.training import hooks
-from kerakit.training.batches import Batches, Endless
+from kerakit.training import hooks, streams, workers
+from kerakit.training.batches import Batches
 from kerakit.training.chunks import Chunk
 from kerakit.training.decay import CosineDecay
+from kerakit.training.progress import Progress
 from kerakit.training.runner import Logs, Runner, as_numbers
 
 #: Returns an array with a result for at least the real rows of a chunk.
@@ -23,38 +25,60 @@ def fit(
     data: Any,
     verbose: int | str,
     callbacks: list[keras.callbacks.Callback],
-    own_callbacks: list[keras.callbacks.Callback],
+    prepare: Callable[[bool], list[keras.callbacks.Callback]],
     shuffle: bool,
     steps_per_epoch: int | None,
     **arguments: Any,
 ) -> keras.callbacks.History:
-    """Runs Keras's own `fit`, with our blocks as its steps if `data` is `Batches`."""
-    model = runner.model
+    """Runs Keras's own `fit`, with our steps unless one device reads a stream.
+
+    `prepare` is told whether this run began with the model's first update, and
+    returns the model's own callbacks.
+    """
+    model, backend = runner.model, runner.backend
     runner.build_optimizer()
+    workers.check_alike(
+        backend,
+        data,
+        steps_per_epoch=steps_per_epoch,
+        shuffle=shuffle,
+        **arguments | {"validation_data": arguments["validation_data"] is None},
+    )
     with contextlib.ExitStack() as undo:
+        # After a resume Keras would start every later `fit` at the restored epoch,
+        # silently skipping those before it. There is no public way to clear that.
+        undo.callback(setattr, model, "_initial_epoch", None)
+        undo.callback(setattr, model, "train_function", model.train_function)
+        undo.callback(setattr, runner, "progress", None)
+        undo.callback(runner.take_unread_logs)
+        progress = Progress(backend, data, arguments["initial_epoch"], callbacks)
+        runner.progress = progress
+        if isinstance(data, Batches) or backend.is_distributed() or progress.backups:
+            first_batch, data = streams.first_batch(data)
+            runner.build_metrics(first_batch)
+        progress.resume()
+        first = [hooks.FiniteLoss(bool(callbacks)), *prepare(not progress.first_update)]
+
         if isinstance(data, Batches):
-            runner.build_metrics(data)
-            shuffle = False  # They shuffle themselves.
             steps_per_epoch = steps_per_epoch or len(data)
-            if runner.backend.is_distributed():
-                data = Endless(data, _updates_made(model))
-            else:
-                single = hooks.need_single_batches(callbacks, "train")
-                steps_per_call = 1 if single else steps_per_epoch
-                steps_per_epoch //= steps_per_call
-                undo.callback(setattr, model, "train_function", model.train_function)
-                undo.callback(runner.take_unread_logs)
-                model.train_function = _train_function(runner, data, steps_per_call)
-                # Keras needs something to iterate over, but its values go unused.
-                data = (batch for batch in itertools.repeat(data[0]))
+            single = hooks.need_single_batches(callbacks, "train")
+            steps_per_call = 1 if single else steps_per_epoch
+            steps_per_epoch //= steps_per_call
+            model.train_function = _on_blocks(runner, progress, data, steps_per_call)
+            data = backend.placeholder(first_batch)
+        elif backend.is_distributed():
+            batches = _passes(runner, data, shuffle, marks_ends=not steps_per_epoch)
+            model.train_function = _on_stream(runner, progress, batches)
+            data = backend.placeholder(first_batch)
         else:
             data = _for_keras(runner, data, shuffle)
-        if not isinstance(arguments["validation_data"], Batches | None):
-            arguments["validation_data"] = _for_keras(
-                runner, arguments["validation_data"]
-            )
+            if progress.backups:
+                model.train_function = _on_keras_stream(runner, progress)
+        arguments["validation_data"] = _to_validate(
+            runner, arguments["validation_data"]
+        )
+        undo.callback(setattr, runner, "held_out", (None, None))
 
-        first = [hooks.FiniteLoss(bool(callbacks)), *own_callbacks]
         # Mixed precision wraps the optimizer.
         optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
         if CosineDecay.applies(optimizer, callbacks):
@@ -64,14 +88,11 @@ def fit(
         has_bar = any(isinstance(c, keras.callbacks.ProgbarLogger) for c in callbacks)
         if verbose in ("auto", 1) and not has_bar:
             callbacks, verbose = [*callbacks, hooks.EpochBar()], 0
-        # After a resume Keras would start every later `fit` at the restored epoch,
-        # silently skipping those before it. There is no public way to clear that.
-        undo.callback(setattr, model, "_initial_epoch", None)
         return keras.Model.fit(
             model,
             data,
             verbose=verbose,
-            callbacks=first + callbacks,
+            callbacks=progress.around(first + callbacks),
             shuffle=shuffle and isinstance(data, keras.utils.PyDataset),
             steps_per_epoch=steps_per_epoch,
             **arguments,
@@ -84,22 +105,74 @@ def _for_keras(runner: Runner, stream: Any, shuffle: bool = False) -> Any:
     return stream
 
 
-def _train_function(runner: Runner, batches: Batches, steps: int) -> Callable[..., Any]:
+def _to_validate(runner: Runner, data: Any) -> Any:
+    """Returns the data for Keras to pass on to `evaluate`."""
+    if data is None or not runner.backend.is_distributed():
+        return data if data is None else _for_keras(runner, data)
+    if streams.can_be_read_again(data):
+        return data
+    batch, data = streams.first_batch(data)  # Keras would use up the first few.
+    runner.held_out = (each for each in itertools.repeat(batch)), data
+    return runner.held_out[0]
+
+
+def _on_blocks(
+    runner: Runner, progress: Progress, batches: Batches, steps: int
+) -> Callable[..., Any]:
+    # The order follows the count of updates, so that another `fit` goes on with it.
     cursor = None
 
     def run() -> Logs:
         nonlocal cursor
-        # The order follows the count of updates, which a callback may just have
-        # restored, so a resumed run goes on as if it had never stopped.
-        cursor = cursor or batches.cursor(_updates_made(runner.model))
-        logs = runner.unread_logs = runner.run_steps(cursor, steps, training=True)
+        cursor = cursor or batches.cursor(progress.first_update + progress.batches_done)
+        due = progress.steps_due(steps)
+        logs = runner.run_steps(cursor, due, training=True) if due else progress.logs
+        runner.unread_logs = logs
         return logs
 
     return runner.backend.as_train_function(run)
 
 
-def _updates_made(model: keras.Model) -> int:
-    return int(keras.ops.convert_to_numpy(model.optimizer.iterations))
+def _passes(
+    runner: Runner, stream: Any, shuffle: bool, marks_ends: bool
+) -> Iterator[Any]:
+    """Yields pass after pass over a stream, if it has them, with `None` between."""
+    while True:
+        yield from workers.one_pass(runner.backend, stream, shuffle)
+        if marks_ends or not streams.can_be_read_again(stream):
+            yield None
+
+
+def _on_stream(
+    runner: Runner, progress: Progress, batches: Iterator[Any]
+) -> Callable[..., Any]:
+    def run() -> Logs:
+        if (batch := next(batches)) is None:
+            raise StopIteration  # Keras's sign that the epoch is over.
+        due = progress.steps_due(1)
+        runner.unread_logs = runner.run_batch(batch, True) if due else progress.logs
+        return runner.unread_logs
+
+    return runner.backend.as_train_function(run)
+
+
+def _on_keras_stream(runner: Runner, progress: Progress) -> Callable[..., Any]:
+    """Returns Keras's own function, but passing over the batches before a backup."""
+    runner.model.make_train_function()
+    train = runner.model.train_function
+    idle = runner.backend.as_train_function(lambda: progress.logs)
+
+    def train_function(*arguments: Any) -> Any:
+        if progress.is_catching_up():
+            next(iter(arguments[-1]))
+            results, runner.unread_logs = idle(*arguments), progress.logs
+        else:
+            runner.unread_logs = None
+            results = train(*arguments)
+        progress.steps_due(1)
+        return results
+
+    return train_function
 
 
 def evaluate(
@@ -111,8 +184,9 @@ def evaluate(
     **keras_arguments: Any,
 ) -> Logs:
     """Returns the loss and the metrics over `Batches` or a stream."""
-    model = runner.model
-    if not isinstance(data, Batches) or runner.backend.is_distributed():
+    model, backend = runner.model, runner.backend
+    backend.check_placement()
+    if not isinstance(data, Batches) and not backend.is_distributed():
         keras.Model.evaluate(
             model,
             _for_keras(runner, data),
@@ -125,18 +199,27 @@ def evaluate(
     if unknown := sorted(name for name in keras_arguments if name[0] != "_"):
         raise TypeError(f"`evaluate` has no such arguments. Received: {unknown}")
 
-    runner.build_metrics(data)
-    listener = hooks.for_one_pass(model, callbacks, verbose, len(data))
-    single = hooks.need_single_batches(hooks.as_list(listener), "test")
-    steps_per_call = 1 if single else len(data)
-    cursor = data.cursor()
+    data = runner.held_out[1] if data is runner.held_out[0] else data
+    workers.check_alike(backend, data, steps=steps)
+    if not runner.has_metrics_built:
+        first_batch, data = streams.first_batch(data)
+        runner.build_metrics(first_batch)
+    count = steps or streams.count_batches(data)
+    listener = hooks.for_one_pass(model, callbacks, verbose, count)
+    if isinstance(data, Batches):
+        single = hooks.need_single_batches(hooks.as_list(listener), "test")
+        size = 1 if single else len(data)
+        run = functools.partial(runner.run_steps, data.cursor())
+        calls: Iterable[Any] = [size] * (len(data) // size)
+    else:
+        run = functools.partial(runner.run_batch)
+        calls = itertools.islice(workers.one_pass(backend, data), steps)
     model.stop_evaluating = False
     listener.on_test_begin()
     model.reset_metrics()
-    for index in range(len(data) // steps_per_call):
+    for index, work in enumerate(calls):
         listener.on_test_batch_begin(index)
-        logs = runner.run_steps(cursor, steps_per_call, training=False)
-        listener.on_test_batch_end(index, logs)
+        listener.on_test_batch_end(index, run(work, training=False))
         if model.stop_evaluating:
             break
     logs = current_logs(model)

@@ -10,7 +10,8 @@ import numpy as np
 from keras import ops
 
 from kerakit.training.backend import Function, backend_for
-from kerakit.training.batches import Batches, Cursor
+from kerakit.training.batches import Cursor
+from kerakit.training.progress import Progress
 
 Logs = dict[str, Any]
 
@@ -28,7 +29,11 @@ class Runner:
         self.backend = backend_for(model)
         #: The metrics' results after the last block of a `fit`, until they are taken.
         self.unread_logs: Logs | None = None
-        self._has_metrics_built = False
+        #: That of the `fit` which is running.
+        self.progress: Progress | None = None
+        #: Its validation generator, if Keras was given a stand-in to peek at.
+        self.held_out: tuple[Any, Any] = None, None
+        self.has_metrics_built = False
         self._trainable: list[int] = []
         self._functions: dict[Hashable, Function] = {}
         self._calls: Counter[Hashable] = Counter()
@@ -45,6 +50,7 @@ class Runner:
     def build_optimizer(self) -> None:
         """Ties the optimizer to the weights that are trainable now."""
         model = self.model
+        self.backend.check_placement()
         trainable = list(map(id, model.trainable_variables))
         self._trainable = self._trainable or trainable
         if trainable != self._trainable:
@@ -56,22 +62,28 @@ class Runner:
             with self.backend.scope():
                 model.optimizer.build(model.trainable_variables)
 
-    def build_metrics(self, batches: Batches) -> None:
+    def build_metrics(self, batch: Any) -> None:
         """Makes the variables that a compiled loop could not make for itself."""
         model = self.model
         with self.backend.scope():
-            if not self._has_metrics_built and model.metrics_names != ["loss"]:
-                x, y, weights = keras.utils.unpack_x_y_sample_weight(batches[0])
+            if not self.has_metrics_built and model.metrics_names != ["loss"]:
+                x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
                 shapes = keras.tree.map_structure(np.shape, x)
                 y_pred = ops.zeros(model.compute_output_shape(shapes))
                 x, y = keras.tree.map_structure(ops.convert_to_tensor, (x, y))
                 model.compute_metrics(x, y, y_pred, weights)
-            self._has_metrics_built = True
+            self.has_metrics_built = True
 
     def take_unread_logs(self) -> Logs | None:
         """Returns `unread_logs`, and forgets them."""
         logs, self.unread_logs = self.unread_logs, None
         return logs
+
+    def run_batch(self, batch: Any, training: bool) -> Logs:
+        """Runs `train_step` or `test_step` on one batch."""
+        self.unread_logs = None
+        block = keras.tree.map_structure(lambda array: array[None], batch)
+        return as_numbers(self._block_function(block, training)(block, np.int32(1)))
 
     def run_steps(self, cursor: Cursor, steps: int, training: bool) -> Logs:
         """Runs `train_step` or `test_step` on the next batches, many to a call."""
@@ -86,20 +98,26 @@ class Runner:
             is_short = indices.shape[1] < bucket.batch_size
             hastily = is_short and self._calls[shape] <= _HASTY_CALLS
             hastily &= not self.model.codec.pads  # Their loops would crawl.
-            key = (shape, hastily)
-            if key not in self._functions:
-                self._functions[key] = self.backend.compile_block(training, hastily)
+            function = self._block_function(batches, training, hastily)
 
-            count = min(len(indices), self._block_limits.get(key, 1))
+            count = min(len(indices), self._block_limits.get(function, 1))
             start = time.perf_counter()
-            logs = as_numbers(self._functions[key](batches, np.int32(count)))
+            logs = as_numbers(function(batches, np.int32(count)))
             seconds = time.perf_counter() - start
-            self._block_limits[key] = int(count * _BLOCK_SECONDS / seconds) + 1
+            self._block_limits[function] = int(count * _BLOCK_SECONDS / seconds) + 1
 
             cursor.skip(count)
             steps -= count
             if not steps:
                 return logs
+
+    def _block_function(
+        self, block: Any, training: bool, hastily: bool = False
+    ) -> Function:
+        key = (training, hastily, _signature(block))
+        if key not in self._functions:
+            self._functions[key] = self.backend.compile_block(training, hastily)
+        return self._functions[key]
 
 
 def _signature(arrays: Any) -> Hashable:

@@ -33,12 +33,23 @@ def count_batches(stream: Any) -> int | None:
 
 def peek(stream: Any) -> tuple[Any, Any]:
     """Returns the first `(x, y, weights)`, and a stream that still has it."""
+    if type(stream).__name__.startswith("DistributedDataset"):
+        raise TypeError(
+            "A stream must yield whole batches, which are shared out for you; pass the "
+            f"`tf.data.Dataset` itself. Received: a {type(stream).__name__}"
+        )
     first = next(iter(stream), None)
     if first is None:
         raise ValueError("A stream must yield at least one batch. Received: none")
     if isinstance(stream, types.GeneratorType):
         stream = (batch for batch in itertools.chain([first], stream))
     return keras.utils.unpack_x_y_sample_weight(first), stream
+
+
+def first_batch(stream: Any) -> tuple[Any, Any]:
+    """As `peek`, with the batch as `in_numpy` gives it."""
+    first, stream = peek(stream)
+    return next(in_numpy([first], shuffle=False)), stream
 
 
 def count_rows(stream: Any, steps: int | None) -> tuple[float | None, Any]:
@@ -56,6 +67,21 @@ def one_epoch(dataset: keras.utils.PyDataset, shuffle: bool) -> Iterator[Any]:
     for index in random.sample(range(count), count) if shuffle and count else order:
         yield dataset[index]
     dataset.on_epoch_end()
+
+
+def in_numpy(stream: Any, shuffle: bool) -> Iterator[Any]:
+    """Yields a pass over a stream as `(x, y)` or `(x, y, weights)`."""
+    if isinstance(stream, keras.utils.PyDataset):
+        stream = one_epoch(stream, shuffle)
+    for batch in stream:
+        x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
+        parts = keras.utils.pack_x_y_sample_weight(dict(x), y, weights)
+        yield keras.tree.map_structure(_as_keras_would, parts)
+
+
+def _as_keras_would(part: Any) -> np.ndarray:
+    array = np.asarray(part)
+    return array.astype(np.float32) if array.dtype == np.float64 else array
 
 
 def can_be_read_again(stream: Any) -> bool:

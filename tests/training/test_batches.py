@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kerakit.data.codec import Codec
 from kerakit.data.rows import Rows
-from kerakit.training.batches import Batches, Endless
+from kerakit.training.batches import Batches
 from kerakit.training.budget import Budget
 from kerakit.training.chunks import chunks_by_shape
 from kerakit.training.grouping import Grouping
@@ -39,8 +39,12 @@ def make(lengths, batch_size, **arguments):
 
 
 def read(batches, count, position=0):
-    stream = Endless(batches, position)
-    return [stream[index][0]["number"][:, 0].tolist() for index in range(count)]
+    cursor, numbers = batches.cursor(position), []
+    for _ in range(count):
+        bucket, (indices,) = cursor.peek(1)
+        numbers.append(bucket.take(indices)[0]["number"][:, 0].tolist())
+        cursor.skip(1)
+    return numbers
 
 
 @given(lengths, st.integers(1, 9))
