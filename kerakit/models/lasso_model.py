@@ -77,6 +77,9 @@ class LassoModel(TableModel):
             dtype=self.dtype_policy,
             name="network",
         )
+        for layer in filter(None, (self.network.stack[-1], self.network.bypass)):
+            # Mixed precision would round each prediction to two or three digits.
+            layer.dtype_policy = self.variable_dtype
         self.network.build((None, width))
         if self.sparsity:
             self.lasso = Lasso(self.sparsity * strength, warm_up, name="lasso")

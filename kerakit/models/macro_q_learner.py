@@ -92,6 +92,7 @@ class MacroQLearner(BaseModel):
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
+        kwargs["dtype"] = "float32"  # Half precision would confuse long routes' costs.
         super().__init__(seed=seed, **kwargs)
         self.macros = bool(macros)
         self.units = check_integer("units", units)

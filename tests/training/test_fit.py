@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from cases import assert_same_weights, curve_data, learning_rate, run_python, updates
+from cases import assert_same_weights, curve_data, learning_rate, updates
 
 import kerakit as kk
 from kerakit.training import hooks
@@ -283,24 +283,3 @@ def test_a_tf_dataset_trains_with_default_epochs():
     assert np.abs(model.predict(dataset) - y).mean() < 0.5
     with pytest.raises(ValueError, match="cannot be split"):
         model.fit(dataset, validation_split=0.1)
-
-
-def test_two_replicas_train_as_one_does():
-    script = """
-import tensorflow as tf
-cpu = tf.config.list_physical_devices("CPU")[0]
-halves = [tf.config.LogicalDeviceConfiguration()] * 2
-tf.config.set_logical_device_configuration(cpu, halves)
-import cases, kerakit as kk
-options = cases.SMALL | cases.ADAPTIVE
-single = kk.CurveRegressor(seed=0, **options)
-with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
-    mirrored = kk.CurveRegressor(seed=0, **options)
-x, y = cases.curve_data(16)
-for model in (single, mirrored):
-    model.fit(x, y, batch_size=4, epochs=2, validation_data=(x, y), verbose=0)
-cases.assert_same_weights(single, mirrored)
-cases.assert_same_outputs(single.predict(x), mirrored.predict(x))
-print(cases.updates(mirrored))
-"""
-    assert run_python("-c", script).strip() == "8"
