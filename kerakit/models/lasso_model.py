@@ -61,7 +61,7 @@ class LassoModel(TableModel):
         # change those units, which must not change how much it counts.
         rate = self._loss_per_row_loss(x, y, y_pred, sample_weight)
         penalty = self.lasso.penalty(self.network) * ops.stop_gradient(rate)
-        return loss + gradient_only(penalty) / self._runner.backend.replica_count()
+        return loss + gradient_only(penalty)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"sparsity": self.sparsity}
@@ -77,6 +77,9 @@ class LassoModel(TableModel):
             dtype=self.dtype_policy,
             name="network",
         )
+        for layer in filter(None, (self.network.stack[-1], self.network.bypass)):
+            # Mixed precision would round each prediction to two or three digits.
+            layer.dtype_policy = self.variable_dtype
         self.network.build((None, width))
         if self.sparsity:
             self.lasso = Lasso(self.sparsity * strength, warm_up, name="lasso")
