@@ -6,7 +6,6 @@ import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import keras
@@ -31,20 +30,13 @@ NOTICE = (
 LISTS = ("Args", "Attributes", "Call arguments", "Raises")
 
 
-def public_names(module: ModuleType) -> list[str]:
-    """Returns `__all__`, or else what the module defines or exports with `as`."""
-    source = inspect.getsource(module)
-    own = re.findall(r"^(?:def|class|from .* as) ([a-zA-Z]\w*)", source, re.MULTILINE)
-    return getattr(module, "__all__", own)
-
-
 @functools.cache
 def entries() -> list[tuple[str, str, Any]]:
     """Returns the page, the full name and the object of everything that is public."""
     found: dict[int, tuple[str, str, Any]] = {}
     for page, (_, modules) in PAGES.items():
         for module in modules:
-            for name in public_names(module):
+            for name in module.__all__:
                 thing = getattr(module, name)
                 is_model = inspect.isclass(thing) and issubclass(thing, keras.Model)
                 path = f"{module.__name__}.{name}".replace("kerakit", "kk")
@@ -195,7 +187,7 @@ def describe_shared(page: str) -> Iterator[str]:
 def contents(page: str) -> str:
     """Returns a table of the page's names, and of its modules' on other pages."""
     modules = [module for module in PAGES[page][1] if module is not kk]
-    exported = [getattr(m, name) for m in modules for name in public_names(m)]
+    exported = [getattr(m, name) for m in modules for name in m.__all__]
     lines = ["| name | what it is |", "|---|---|"]
     for where, path, thing in entries():
         name = path.rpartition(".")[2]

@@ -8,6 +8,8 @@ from keras import ops
 
 from kerakit.arguments import check_choice, check_number
 
+__all__ = ["GaussianNLL", "SequenceLoss"]
+
 _KERAS_REDUCTIONS = {
     "per_token": "mean_with_sample_weight",
     "per_sequence": "none",

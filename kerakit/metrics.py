@@ -7,9 +7,18 @@ import numpy as np
 from keras import ops
 
 from kerakit.arguments import check_number
-from kerakit.data.spans import span_f1 as span_f1
+from kerakit.data.spans import span_f1
 from kerakit.losses import real_steps
 from kerakit.predictive import Predictive, check_predictive
+
+__all__ = [
+    "Perplexity",
+    "TokenAccuracy",
+    "calibration_error",
+    "coverage",
+    "crps",
+    "span_f1",
+]
 
 #: The levels of the intervals that `calibration_error` looks at.
 LEVELS = np.linspace(0.05, 0.95, 19)
@@ -41,6 +50,8 @@ class _OverRealSteps(keras.metrics.MeanMetricWrapper):
 class TokenAccuracy(_OverRealSteps, keras.metrics.SparseCategoricalAccuracy):
     """The share of real steps at which the right token has the highest logit.
 
+    It takes ids, (rows, steps), and logits, (rows, steps, ids). Id -1 is padding.
+
     >>> float(TokenAccuracy()([[1, 1, -1]], [[[0.0, 9.0], [9.0, 0.0], [9.0, 0.0]]]))
     0.5
     """
@@ -52,6 +63,8 @@ class TokenAccuracy(_OverRealSteps, keras.metrics.SparseCategoricalAccuracy):
 @keras.saving.register_keras_serializable(package="kerakit")
 class Perplexity(_OverRealSteps, keras.metrics.SparseCategoricalCrossentropy):
     """The exponential of the mean cross-entropy of logits, over all real steps.
+
+    It takes what `TokenAccuracy` does.
 
     >>> round(float(Perplexity()([[2, -1]], [[[0.0, 0.0, 0.0], [9.0, 0.0, 0.0]]])), 3)
     3.0

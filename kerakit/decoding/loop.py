@@ -11,20 +11,26 @@ from kerakit.data.vocabulary import BOUNDARY
 from kerakit.decoding.searches import Options, Search
 from kerakit.tensors import take_per_row
 
-#: `step(tokens, state) -> (logits, allowed, state)`. `tokens` is (rows, width);
-#: `logits` and the boolean `allowed` are (rows, width, vocabulary); every tensor
-#: in `state` starts with (rows, width).
+#: A model, as `search_loop` describes it.
 Step = Callable[[Any, Any], tuple[Any, Any, Any]]
 
 
 class Found(NamedTuple):
-    """The hypotheses of a search, in no particular order."""
+    """The hypotheses of a search, in no particular order.
 
-    steps: Any  #: The number of steps taken.
-    tokens: Any  #: (max_steps, rows, width): each one's tokens, and then anything.
-    scores: Any  #: (rows, width): log-probabilities; -inf in an unused place.
-    lengths: Any  #: (rows, width): the number of tokens, without the end token.
-    finished: Any  #: (rows, width): whether the end token was chosen.
+    Attributes:
+        steps: The number of steps taken.
+        tokens: (max_steps, rows, width): each one's tokens, and then anything.
+        scores: (rows, width): log-probabilities; -inf in an unused place.
+        lengths: (rows, width): the number of tokens, without the end token.
+        finished: (rows, width): whether the end token was chosen.
+    """
+
+    steps: Any
+    tokens: Any
+    scores: Any
+    lengths: Any
+    finished: Any
 
 
 def search_loop(
@@ -41,8 +47,10 @@ def search_loop(
     that is not allowed is never chosen; the others keep their probabilities.
 
     Args:
-        step: The model, as a `Step`.
-        state: Its first state.
+        step: The model: `step(tokens, state) -> (logits, allowed, state)`. `tokens`
+            is (rows, width); `logits` and the boolean `allowed` are (rows, width,
+            vocabulary).
+        state: Its first state, in which every tensor starts with (rows, width).
         search: Chooses the tokens.
         search_inputs: `search.inputs(...)`, as tensors.
         max_lengths: (rows,): the most tokens that may come before the end token.

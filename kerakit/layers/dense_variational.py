@@ -7,7 +7,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerakit.arguments import check_integer, check_number, check_seed, resolve_seed
+from kerakit.arguments import (
+    check_choice,
+    check_integer,
+    check_number,
+    check_seed,
+    resolve_seed,
+)
 from kerakit.layers.priors import get_prior
 
 _ESTIMATORS = ("local", "flipout", "reparameterization")
@@ -84,18 +90,13 @@ class DenseVariational(keras.layers.Layer):
                 "`num_examples` must be the number of training rows, which sets the "
                 "prior's weight against the data. Received: num_examples=None"
             )
-        if estimator not in _ESTIMATORS:
-            raise ValueError(
-                f"`estimator` must be one of {_ESTIMATORS}. "
-                f"Received: estimator={estimator!r}"
-            )
         self.supports_masking = members is None
         self.units = check_integer("units", units)
         self.activation = keras.activations.get(activation)
         self.num_examples = check_integer("num_examples", num_examples)
         self.prior = get_prior(prior)
         self._prior_argument = np.array(prior).tolist()
-        self.estimator = estimator
+        self.estimator = check_choice("estimator", estimator, _ESTIMATORS)
         self.use_bias = use_bias
         self.kl_weight = check_number("kl_weight", kl_weight)
         self.initial_stddev = check_number("initial_stddev", initial_stddev, below=50)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from keras import ops
 
-from kerakit.arguments import check_integer
+from kerakit.arguments import check_choice, check_integer
 from kerakit.data.codec import Inputs
 from kerakit.data.rows import Rows
 from kerakit.data.table import Table
@@ -41,11 +41,7 @@ class AttentionModel(LassoModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(hidden_units, activation, sparsity, seed, **kwargs)
-        if gate not in ("faithful", "plain"):
-            raise ValueError(
-                f'`gate` must be "faithful" or "plain". Received: gate={gate!r}'
-            )
-        self.gate = gate
+        self.gate = check_choice("gate", gate, ["faithful", "plain"])
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"gate": self.gate}

@@ -201,6 +201,7 @@ class BaseModel(CompiledModel):
         runner.build_optimizer()
         runner.build_metrics(batches[0])
         self.reset_metrics()
+        runner.expect(batches, 1, training=True)
         runner.run_steps(batches.cursor(), 1, training=True)
         return _as_result(passes.current_logs(self), return_dict)
 

@@ -187,6 +187,10 @@ class BayesianModel(TableModel):
             burn_in: The earlier steps, in which the sampler is tuned.
             max_tree_depth: A step takes up to `2 ** max_tree_depth` gradients.
             seed: Makes it repeatable.
+
+        Returns:
+            The chains' draws and diagnostics, with the model's `sample_functions` and
+            its predictions under them.
         """
         self._check_adapted()
         settings = nuts.Settings(draws, chains, burn_in, max_tree_depth).checked()

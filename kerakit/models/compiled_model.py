@@ -57,13 +57,14 @@ class CompiledModel(ServedModel):
         """As in Keras, but optional: whatever is left out gets the model's default.
 
         `steps_per_execution` has no effect, as `fit` already runs as many steps in
-        each compiled call as it can. XLA is on by default, except on PyTorch.
+        each compiled call as it can. XLA is on by default, except on PyTorch
+        and for jobs too short to repay it; `jit_compile=True` uses it for those too.
         """
         self._accept_objectives(
             objectives.flatten(loss), objectives.flatten(metrics, weighted_metrics)
         )
         self._runner.backend.check_scope()
-        runner = Runner(self)
+        runner = Runner(self, may_hurry=jit_compile == "auto")
         automatic = jit_compile == "auto" and not run_eagerly
         with runner.backend.scope():
             if metrics is None:

@@ -21,8 +21,7 @@ class Regressor(TableModel):
     """Trains on scaled targets, and shows users their original units."""
 
     codec_class = RegressionCodec
-    #: The number of sine and cosine pairs that the network sees beside the features.
-    waves: int
+    waves: int  # The sine and cosine pairs that the network sees beside the features.
 
     def predict(
         self,

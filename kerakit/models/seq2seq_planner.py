@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerakit.arguments import check_integer, check_number
+from kerakit.arguments import check_choice, check_integer, check_number
 from kerakit.data.codec import Inputs, Shape
 from kerakit.data.route_codec import GEOMETRY, RouteCodec
 from kerakit.data.rows import Rows
@@ -119,11 +119,7 @@ class Seq2SeqPlanner(DecoderModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(seed=seed, **kwargs)
-        if encoder not in _ENCODERS:
-            raise ValueError(
-                f"`encoder` must be 'value' or 'lstm'. Received: encoder={encoder!r}"
-            )
-        self.encoder = encoder
+        self.encoder = check_choice("encoder", encoder, _ENCODERS)
         defaults = _ENCODERS[encoder]
         self.units = check_encoder_units(
             defaults.units if units is None else units,

@@ -85,7 +85,8 @@ def bands(
 def calibration(predictive: Predictive, y: Any, ax: "Axes | None" = None) -> "Axes":
     """Draws the share of targets in each central interval, against its level.
 
-    Below the diagonal, the model is too sure of itself.
+    Below the diagonal, the model is too sure of itself. `predictive` is from
+    `predict_distribution`, and `y` holds the true targets of its rows.
     """
     shares = metrics.coverages(predictive, y)
     ax = axes_or_new(ax, figsize=(4.8, 5))

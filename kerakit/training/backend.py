@@ -30,6 +30,10 @@ class Backend(ABC):
         """What `jit_compile="auto"` means for our models."""
         return True
 
+    def steps_to_repay(self) -> int:
+        """The number of steps below which a hasty compilation finishes sooner."""
+        return 0
+
     def scope(self) -> AbstractContextManager[Any]:
         """The context in which to make variables after the model's constructor."""
         return contextlib.nullcontext()
@@ -89,6 +93,10 @@ class TensorFlow(Backend):
     def prefers_jit(self) -> bool:
         # Keras leaves XLA off on a CPU, which is where small steps gain most by it.
         return True
+
+    def steps_to_repay(self) -> int:
+        # XLA takes four times as long to compile, and saves milliseconds a step.
+        return 1000
 
     def check_scope(self) -> None:
         import tensorflow as tf
@@ -157,6 +165,10 @@ class TensorFlow(Backend):
 
 
 class Jax(Backend):
+    def steps_to_repay(self) -> int:
+        # Without optimisation, a loop along a sequence would crawl.
+        return 0 if self.model.codec.pads else 200
+
     def is_distributed(self) -> bool:
         return keras.distribution.distribution() is not None
 

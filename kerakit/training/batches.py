@@ -25,7 +25,7 @@ class Bucket:
         self._encode = lambda indices: codec.encode(rows.take(indices), shape)
         self._arrays = None if codec.encodes_lazily else codec.encode(rows, shape)
         first = self.take(np.zeros(1, int))
-        self._row_bytes = sum(leaf.nbytes for leaf in keras.tree.flatten(first))
+        self.row_bytes = sum(leaf.nbytes for leaf in keras.tree.flatten(first))
 
     def take(self, indices: np.ndarray) -> tuple[Any, ...]:
         """Returns the encoded rows at `indices`, whose shape leads each array's."""
@@ -37,7 +37,7 @@ class Bucket:
 
     def capacity(self, batch_size: int) -> int:
         """The number of batches in a block: the same for every bucket of its shape."""
-        fitting = _BLOCK_BYTES // (self._row_bytes * batch_size)
+        fitting = _BLOCK_BYTES // (self.row_bytes * batch_size)
         return min(max(fitting, 1), _MAX_BLOCK_BATCHES)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerakit.training import hooks, streams, workers
+from kerakit.training import hooks, interrupts, streams, workers
 from kerakit.training.batches import Batches
 from kerakit.training.chunks import Chunk
 from kerakit.training.decay import CosineDecay
@@ -44,7 +44,7 @@ def fit(
         shuffle=shuffle,
         **arguments | {"validation_data": arguments["validation_data"] is None},
     )
-    with contextlib.ExitStack() as undo:
+    with interrupts.never_dropped(), contextlib.ExitStack() as undo:
         # After a resume Keras would start every later `fit` at the restored epoch,
         # silently skipping those before it. There is no public way to clear that.
         undo.callback(setattr, model, "_initial_epoch", None)
@@ -61,6 +61,8 @@ def fit(
 
         if isinstance(data, Batches):
             steps_per_epoch = steps_per_epoch or len(data)
+            epochs = arguments["epochs"] - arguments["initial_epoch"]
+            runner.expect(data, epochs * steps_per_epoch, training=True)
             single = hooks.need_single_batches(callbacks, "train")
             steps_per_call = 1 if single else steps_per_epoch
             steps_per_epoch //= steps_per_call
@@ -209,6 +211,7 @@ def evaluate(
     if isinstance(data, Batches):
         single = hooks.need_single_batches(hooks.as_list(listener), "test")
         size = 1 if single else len(data)
+        runner.expect(data, len(data), training=False)
         run = functools.partial(runner.run_steps, data.cursor())
         calls: Iterable[Any] = [size] * (len(data) // size)
     else:

@@ -1,7 +1,6 @@
 """Runs a model's compiled functions, and remembers each by its input shapes."""
 
 import time
-from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,22 +9,25 @@ import numpy as np
 from keras import ops
 
 from kerakit.training.backend import Function, backend_for
-from kerakit.training.batches import Cursor
+from kerakit.training.batches import Batches, Cursor
+from kerakit.training.haste import Haste
 from kerakit.training.progress import Progress
 
 Logs = dict[str, Any]
 
 # Python sees Ctrl-C only between blocks.
 _BLOCK_SECONDS = 0.2
-# A short last batch runs once an epoch, so it is slow to repay a full compilation.
-_HASTY_CALLS = 200
 
 
 class Runner:
-    """The compiled side of one model, from one `compile` to the next."""
+    """The compiled side of one model, from one `compile` to the next.
 
-    def __init__(self, model: keras.Model) -> None:
+    Unless it `may_hurry`, every step gets a full compilation.
+    """
+
+    def __init__(self, model: keras.Model, may_hurry: bool = True) -> None:
         self.model = model
+        self._may_hurry = may_hurry
         self.backend = backend_for(model)
         #: The metrics' results after the last block of a `fit`, until they are taken.
         self.unread_logs: Logs | None = None
@@ -36,7 +38,7 @@ class Runner:
         self.has_metrics_built = False
         self._trainable: list[int] = []
         self._functions: dict[Hashable, Function] = {}
-        self._calls: Counter[Hashable] = Counter()
+        self._haste = {True: Haste(), False: Haste()}
         self._block_limits: dict[Hashable, int] = {}
 
     def call(self, name: Hashable, function: Function, *arrays: Any) -> Any:
@@ -85,6 +87,10 @@ class Runner:
         block = keras.tree.map_structure(lambda array: array[None], batch)
         return as_numbers(self._block_function(block, training)(block, np.int32(1)))
 
+    def expect(self, batches: Batches, steps: int, training: bool) -> None:
+        """Announces all the steps of a job, before `run_steps` takes the first."""
+        self._haste[training].expect(batches, steps)
+
     def run_steps(self, cursor: Cursor, steps: int, training: bool) -> Logs:
         """Runs `train_step` or `test_step` on the next batches, many to a call."""
         self.unread_logs = None
@@ -93,11 +99,9 @@ class Runner:
             block = np.zeros((bucket.capacity(indices.shape[1]), indices.shape[1]), int)
             block[: len(indices)] = indices
             batches = bucket.take(block)
-            shape = (training, _signature(batches))
-            self._calls[shape] += 1
-            is_short = indices.shape[1] < bucket.batch_size
-            hastily = is_short and self._calls[shape] <= _HASTY_CALLS
-            hastily &= not self.model.codec.pads  # Their loops would crawl.
+            haste, rows = self._haste[training], indices.shape[1]
+            expected = haste.steps_of(_signature(batches), bucket, rows)
+            hastily = self._may_hurry and expected < self.backend.steps_to_repay()
             function = self._block_function(batches, training, hastily)
 
             count = min(len(indices), self._block_limits.get(function, 1))

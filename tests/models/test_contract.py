@@ -19,6 +19,7 @@ from cases import (
 )
 
 import kerakit as kk
+from kerakit.training.backend import TensorFlow
 
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: case.name)
@@ -97,6 +98,13 @@ def test_training_lowers_the_loss_and_predictions_follow(case, model, data):
     fit(model, data, epochs=15)
     assert evaluate(model, data)["loss"] < loss
     assert not np.allclose(case.answers(model, *data), answers)
+
+
+def test_a_long_fit_is_fully_compiled_and_learns_too(case, data):
+    model = case.make()
+    history = fit(model, data, epochs=4, steps_per_epoch=1000).history
+    assert [hastily for _, hastily, _ in model._runner._functions] == [False]
+    assert history["loss"][-1] < history["loss"][0]
 
 
 @pytest.mark.brief
@@ -286,7 +294,8 @@ def test_early_stopping_restores_the_best_weights(model, data):
 
 @pytest.mark.brief
 @pytest.mark.timeout(60)
-def test_ctrl_c_leaves_a_model_that_works(case, model, data, tmp_path):
+def test_ctrl_c_leaves_a_model_that_works(case, model, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(TensorFlow, "steps_to_repay", lambda _: np.inf)  # No compiling.
     fit(model, data)
     rate = learning_rate(model)
     # A background job ignores the interrupt unless it is told not to.
@@ -294,7 +303,7 @@ def test_ctrl_c_leaves_a_model_that_works(case, model, data, tmp_path):
     stopped = threading.Event()
 
     def press_until_stopped():
-        # Python drops an interrupt that lands in a garbage collector's callback.
+        # Keras has a few bare `except` clauses, which an interrupt may land in.
         pause = 0.3
         while not stopped.wait(pause):
             _thread.interrupt_main()

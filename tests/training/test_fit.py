@@ -1,5 +1,8 @@
 """The training path that all models share, driven through the quickest of them."""
 
+import gc
+import signal
+
 import keras
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ from cases import assert_same_weights, curve_data, learning_rate, updates
 
 import kerakit as kk
 from kerakit.training import hooks
+from kerakit.training.backend import TensorFlow
 
 X, Y = curve_data(12)
 
@@ -54,11 +58,30 @@ def test_blocks_train_exactly_as_stock_keras_does():
 @pytest.mark.brief
 @pytest.mark.parametrize("setting", [{"run_eagerly": True}, {"jit_compile": False}])
 def test_it_trains_the_same_without_xla(setting):
-    compiled, plain = make(), make(**setting)
+    compiled = make(jit_compile=keras.backend.backend() != "torch")
+    plain = make(**setting)
     fit(compiled, epochs=2)
     fit(plain, epochs=2)
     assert_same_weights(compiled, plain)
     np.testing.assert_allclose(compiled.predict(X), plain.predict(X), rtol=1e-5)
+
+
+def test_only_shapes_that_run_often_get_a_full_compilation(monkeypatch):
+    made, compile_block = [], TensorFlow.compile_block
+
+    def spy(backend, training, hastily):
+        made.append("hasty" if hastily else "full")
+        return compile_block(backend, training, hastily)
+
+    monkeypatch.setattr(TensorFlow, "compile_block", spy)
+    model = make()
+    for expected in (["hasty"], [], ["full"], []):  # They add up to 1,000.
+        fit(model, epochs=1, steps_per_epoch=400)
+        assert made == expected
+        made.clear()
+    fit(make(), epochs=1, batch_size=5, steps_per_epoch=1500)
+    fit(make(jit_compile=True), epochs=1)
+    assert made == ["full", "hasty", "full"]  # The short batch has only 500 turns.
 
 
 def test_the_default_decay_restarts_with_each_fit():
@@ -111,6 +134,20 @@ def test_a_restored_run_ends_as_an_unbroken_one(optimizer, tmp_path):
     assert run(resumed).epoch == [2, 3]
     assert_same_weights(resumed, unbroken)
     assert fit(resumed, epochs=2).epoch == [0, 1]
+
+
+@pytest.mark.timeout(30)
+def test_a_ctrl_c_that_lands_in_the_garbage_collector_still_stops_the_fit():
+    def interrupted(phase, info):
+        gc.callbacks.remove(interrupted)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    press = keras.callbacks.LambdaCallback(
+        on_epoch_begin=lambda *_: (gc.callbacks.append(interrupted), gc.collect(0))
+    )
+    with pytest.raises(KeyboardInterrupt):
+        fit(make(), press, steps_per_epoch=10**9)
 
 
 def test_csv_logger_gets_a_row_for_each_epoch(tmp_path):
