@@ -1,5 +1,6 @@
 """An agent whose choices are a planner's whole routes."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -222,7 +223,9 @@ class MacroQLearner(BaseModel):
 
     def _player(self) -> Player:
         planner = self.planner if self.macros else None
-        return Player(self._runner, Observer(self.codec, planner and planner.predict))
+        # With a batch size, the planner keeps each call whole, and so compiles less.
+        plan = planner and functools.partial(planner.predict, batch_size=512)
+        return Player(self._runner, Observer(self.codec, plan))
 
     def _batches_to_train(
         self, codec: Codec, rows: Rows, batch_size: int, *arrangement: Any

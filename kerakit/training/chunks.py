@@ -38,19 +38,29 @@ def chunks_by_shape(
         if costs is not None:  # A search runs until its chunk's longest output ends.
             members = members[np.argsort(costs[members], kind="stable")]
         limit = max_rows(shape)
-        size = min(batch_size or limit, limit)
-        for start in range(0, len(members), size):
-            numbers = members[start : start + size]
-            yield _padded_chunk(codec.encode(rows.take(numbers), shape), numbers, limit)
+        count = min(batch_size or limit, limit, len(members))
+        size = min(_next_power_of_8(count), limit)
+        smaller = _next_power_of_8(count) // 8
+        if (
+            not batch_size
+            and smaller > 1
+            and len(members) <= min(3 * smaller, size / 2)
+        ):
+            count = size = smaller  # A few small calls are quicker than one so empty.
+        for start in range(0, len(members), count):
+            numbers = members[start : start + count]
+            yield _padded_chunk(codec.encode(rows.take(numbers), shape), numbers, size)
 
 
-def _padded_chunk(arrays: Any, row_numbers: np.ndarray, max_rows: int) -> Chunk:
-    """Repeats the rows up to the next power of 8, or to `max_rows`."""
-    count = len(row_numbers)
-    size = next(8**power for power in itertools.count() if 8**power >= count)
-    repeated = np.arange(min(size, max_rows)) % count
+def _next_power_of_8(count: int) -> int:
+    return next(8**power for power in itertools.count() if 8**power >= count)
+
+
+def _padded_chunk(arrays: Any, row_numbers: np.ndarray, size: int) -> Chunk:
+    """Repeats the rows up to `size`, so that a last chunk needs no compilation."""
+    repeated = np.arange(size) % len(row_numbers)
     arrays = keras.tree.map_structure(lambda array: array[repeated], arrays)
-    return Chunk(arrays, row_numbers[repeated], count)
+    return Chunk(arrays, row_numbers[repeated], len(row_numbers))
 
 
 def _by_shape(sizes: np.ndarray) -> Iterator[tuple[Shape, np.ndarray]]:

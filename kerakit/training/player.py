@@ -114,9 +114,8 @@ class Player:
             results = self.runner.call(network.name, function, x)
             return object_array(list(np.stack(results, axis=1)))
 
-        chunks = chunks_by_shape(
-            OBSERVATIONS, OBSERVATIONS.read(states), None, max_rows
-        )
+        rows = OBSERVATIONS.read(states)
+        chunks = chunks_by_shape(OBSERVATIONS, rows, len(rows), max_rows)
         return passes.predict(self.agent, run, chunks, verbose=0, callbacks=None)
 
 
