@@ -3,10 +3,11 @@
     python serve_without_kerakit.py FOLDER '["chat", "eau"]'
 
 The rows are JSON: strings, token lists, map texts, frames, or a table's rows as lists
-or objects. They must be clean: `predict`'s checks and loose spellings are not here.
+or objects. They must be clean, with dates in ISO form: `predict`'s checks are not here.
 Copy the function for your kind of model into your own client.
 """
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -32,17 +33,16 @@ class Client:
 
     def predict(self, rows: list, seed: int = 0) -> list:
         """Returns an answer for each row. `seed` is for a model that samples."""
-        kinds = {
-            "Seq2Seq": self.translate,
-            "Seq2SeqPlanner": self.plan,
-            "LanguageModel": self.continue_texts,
-        }
-        if decode := kinds.get(self.encoding["model"]):
-            return decode(rows, seed)
-        return self.tag(rows) if "labels" in self.encoding else self.look_up(rows)
+        if "source" in self.inputs:
+            return self.translate(rows, seed)
+        if "previous" in self.inputs:
+            return self.continue_texts(rows, seed)
+        if "cells" in self.inputs:
+            return self.plan(rows, seed)
+        return self.tag(rows) if "mask" in self.inputs else self.look_up(rows)
 
     def look_up(self, rows: list) -> list:
-        table = pd.DataFrame(rows)
+        table = pd.DataFrame(rows, dtype=object)
         if self.encoding["names"] and isinstance(rows[0], dict):
             table = table.rename(columns=str)[self.encoding["names"]]
         columns = zip(self.encoding["columns"], table.items(), strict=True)
@@ -50,7 +50,11 @@ class Client:
         answers = self.serve(features=np.column_stack(slots).astype("float32"))
         if "prediction" in answers:
             return answers["prediction"].tolist()
-        return [self.encoding["targets"]["classes"][n] for n in answers["label"]]
+        classes, form = (self.encoding["targets"][n] for n in ("classes", "form"))
+        if form == "one_hot":
+            return np.eye(len(classes), dtype=int)[answers["label"]].tolist()
+        labels = [classes[place] for place in answers["label"]]
+        return labels if form == "flat" else [[label] for label in labels]
 
     def translate(self, rows: list, seed: int) -> list:
         ids = numbered(self.encoding["sources"])
@@ -89,12 +93,11 @@ class Client:
     def decode(
         self, vocabulary: dict, first_id: int, seed: int, **x: np.ndarray
     ) -> list:
-        if "noise" in self.inputs:  # A column for each token, up to the longest output.
-            rows = range(len(*x.values()))
-            generators = (np.random.default_rng([seed, row]) for row in rows)
-            x["noise"] = np.stack(
-                [each.random(10_000, "float32") for each in generators]
-            )
+        if "noise" in self.inputs:
+            (ids,), limit = x.values(), self.encoding["length_limit"]
+            steps = limit["growth"] * ids[0].size + limit["slack"] + 1
+            rngs = (np.random.default_rng([seed, row]) for row in range(len(ids)))
+            x["noise"] = np.stack([rng.random(steps, "float32") for rng in rngs])
         found = self.serve(**x)
         must_finish = self.encoding.get("stops", True)
         rows = zip(found["tokens"], found["length"], found["finished"], strict=True)
@@ -111,7 +114,10 @@ def to_slots(rule: dict, cells: pd.Series) -> list[np.ndarray]:
     if rule["kind"] == "blank":
         return [np.zeros(len(cells))]
     if rule["kind"] == "category":
-        return [pd.Index(rule["categories"]).get_indexer(cells.fillna("").map(str)) + 1]
+        texts = ["" if pd.isna(cell) else composed(str(cell).strip()) for cell in cells]
+        codes = {text: code for code, text in enumerate(rule["categories"], 1)}
+        alike = {loosely(text): code for text, code in reversed(codes.items())}
+        return [np.array([codes.get(t) or alike.get(loosely(t), 0) for t in texts])]
     if rule["kind"] == "date":
         dates = pd.to_datetime(cells, utc=True, format="ISO8601")
         cells = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
@@ -123,6 +129,14 @@ def to_slots(rule: dict, cells: pd.Series) -> list[np.ndarray]:
     angles = [2 * np.pi * values / period for period in rule.get("periods") or []]
     slots += [*map(np.sin, angles), *map(np.cos, angles)]
     return [*np.nan_to_num(slots), *[np.isnan(values)] * rule["marks_missing"]]
+
+
+def loosely(text: str) -> str | float:
+    """The same for "Red" and "red", and for "7" and "7.0"."""
+    with contextlib.suppress(ValueError):
+        if abs(number := float(text)) < 2**53:
+            return number
+    return text.casefold()
 
 
 def numbered(vocabulary: dict | None) -> dict:
@@ -156,7 +170,7 @@ def composed(text: str | int | list) -> str | int | list:
 
 def pad(rows: list, dtype: str = "int32") -> np.ndarray:
     """Stacks arrays, with zeros after each on every axis."""
-    shape = np.max([np.shape(row) for row in rows], axis=0).clip(1)
+    shape = np.max([np.shape(row) for row in rows], axis=0)
     padded = np.zeros((len(rows), *shape), dtype)
     for place, row in zip(padded, rows, strict=True):
         place[*map(slice, np.shape(row))] = row

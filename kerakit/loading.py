@@ -39,9 +39,9 @@ def check_archive(filepath: Any) -> None:
 
 
 def _find_fault(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(16)
     if not zipfile.is_zipfile(path):
-        with path.open("rb") as file:
-            start = file.read(16)
         if b"PK".startswith(start[:2]):
             return f"is cut short, at {path.stat().st_size:,} bytes"
         return f"is another kind of file, starting with {start!r}"
@@ -50,6 +50,6 @@ def _find_fault(path: Path) -> str | None:
             if missing := _PARTS.difference(archive.namelist()):
                 return f"is a zip archive without {' or '.join(sorted(missing))}"
             damaged = archive.testzip()
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         return f"is damaged: {error}"
     return damaged and f"is damaged: {damaged} fails its checksum"

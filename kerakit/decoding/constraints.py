@@ -64,7 +64,7 @@ class Constraints:
             raise ValueError(
                 "`prefix` must be one output's start, or a list with one for each "
                 f"row of a list `x`. Received: {given} prefixes for "
-                + ("a stream" if count is None else f"{count} rows")
+                + ("a stream or an export" if count is None else f"{count} rows")
             )
 
     def length_limit(

@@ -83,10 +83,12 @@ class CodecModel(keras.Model):
 
     def get_build_config(self) -> dict[str, Any] | None:
         # KerasTuner rebuilds its best model from this alone.
-        return self.codec and {"codec": self.codec.get_config()}
+        codec = self.codec and self.codec.get_config()
+        return codec and {"codec": codec, "format_version": FORMAT_VERSION}
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        self._adopt(self.codec_class.from_config(config["codec"], FORMAT_VERSION))
+        version = _check_version(config["format_version"])
+        self._adopt(self.codec_class.from_config(config["codec"], version))
 
     def save(
         self, filepath: Any, overwrite: bool = True, zipped: Any = None, **kwargs: Any

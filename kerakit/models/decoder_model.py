@@ -1,5 +1,6 @@
 """The base of the models that write their output one token at a time."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -233,6 +234,11 @@ class DecoderModel(TokenModel):
         return object_array(collect_hypotheses(found, search, decode, chunk.real_rows))
 
     def _endpoint(self, **options: Any) -> Endpoint:
+        if (
+            unknown := options.keys()
+            - inspect.signature(self._checked_search).parameters
+        ):
+            raise TypeError(f"`export` has no such arguments. Received: {[*unknown]}")
         search, constraints = self._checked_search(**options)
         constraints.check_row_count(None)
         one_row = np.zeros(1, int)
@@ -258,7 +264,8 @@ class DecoderModel(TokenModel):
             found = self._search(search, ids, choices, rules, limits, steps)
             return best_hypotheses(found, search)
 
-        return Endpoint(specs, serve)
+        limit = {"growth": terms[0].item(), "slack": terms[1].item()}
+        return Endpoint(specs, serve, {"length_limit": limit})
 
     def _as_served(self, ids: Any) -> Any:
         """Returns a client's ids as `predict` would have prepared them."""

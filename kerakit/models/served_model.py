@@ -56,7 +56,7 @@ class ServedModel(CodecModel):
                 f"A {type(self).__name__} does not search, so its `export` takes no "
                 f"options. Received: {sorted(options)}"
             )
-        return Endpoint(self.codec.input_specs(), self._serve)
+        return Endpoint(self.codec.input_specs(), self._serve, {})
 
     def _serve(self, x: Inputs) -> dict[str, Any]:
         """Returns a server's answers to an encoded `x`."""

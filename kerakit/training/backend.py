@@ -34,6 +34,10 @@ class Backend(ABC):
         """The number of steps below which a hasty compilation finishes sooner."""
         return 0
 
+    def refusals(self) -> tuple[type[Exception], ...]:
+        """The errors of a full compilation that a hasty one may not have."""
+        return ()
+
     def scope(self) -> AbstractContextManager[Any]:
         """The context in which to make variables after the model's constructor."""
         return contextlib.nullcontext()
@@ -97,6 +101,13 @@ class TensorFlow(Backend):
     def steps_to_repay(self) -> int:
         # XLA takes four times as long to compile, and saves milliseconds a step.
         return 1000
+
+    def refusals(self) -> tuple[type[Exception], ...]:
+        import tensorflow as tf
+
+        if self.model.jit_compile:
+            return tf.errors.InvalidArgumentError, tf.errors.UnimplementedError
+        return ()
 
     def check_scope(self) -> None:
         import tensorflow as tf

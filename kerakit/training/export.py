@@ -24,6 +24,7 @@ class Endpoint(NamedTuple):
 
     specs: dict[str, Spec]
     function: Callable[[Inputs], dict[str, Any]]
+    facts: dict[str, Any]  #: What a client must know of it, beside the codec.
 
 
 def can_trace() -> bool:
@@ -41,13 +42,23 @@ def write_saved_model(
         name: tf.TensorSpec(shape, dtype, name)
         for name, (dtype, shape) in endpoint.specs.items()
     }
+
+    def with_a_step(tensor: Any) -> Any:
+        lacking = [tf.maximum(1 - size, 0) for size in keras.ops.shape(tensor)[1:]]
+        padded = tf.pad(tensor, [(0, count) for count in (0, *lacking)])
+        return tf.ensure_shape(padded, tensor.shape)
+
+    def serve(x: Inputs) -> dict[str, Any]:
+        # A loop cannot run over no steps, as in a batch of empty rows.
+        return endpoint.function(tf.nest.map_structure(with_a_step, x))
+
     archive = keras.export.ExportArchive()
     archive.track(model)
-    archive.add_endpoint("serve", endpoint.function, [signature])
+    archive.add_endpoint("serve", serve, [signature])
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     archive.write_out(folder, options, verbose)
     with tf.io.gfile.GFile(tf.io.gfile.join(folder, "encoding.json"), "w") as file:
-        file.write(json.dumps(encoding, ensure_ascii=True))
+        file.write(json.dumps(encoding | endpoint.facts))
 
 
 def export_on_tensorflow(model: keras.Model, **arguments: Any) -> None:
@@ -65,6 +76,8 @@ def export_on_tensorflow(model: keras.Model, **arguments: Any) -> None:
     )
     if result.returncode:
         raise RuntimeError(
-            "The process that exports this model on TensorFlow failed. Received: "
-            + result.stderr.decode(errors="replace")[-2000:]
+            "A second process, on TensorFlow, failed to export this model. It cannot "
+            "see a class or an activation that your script defines: for those, load "
+            "and export the model under KERAS_BACKEND=tensorflow. Received: ..."
+            + result.stderr.decode(errors="replace")[-1000:]
         )

@@ -15,6 +15,9 @@ def never_dropped() -> Iterator[None]:
     It drops one that lands in a garbage collector's callback. JAX has such a callback,
     Keras imports JAX wherever it is installed, and tracing keeps the collector busy.
     """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     report = sys.unraisablehook
 
     def repeat_or_report(event: Any) -> None:

@@ -1,5 +1,6 @@
 """Runs a model's compiled functions, and remembers each by its input shapes."""
 
+import math
 import time
 from collections.abc import Hashable
 from typing import Any
@@ -27,7 +28,7 @@ class Runner:
 
     def __init__(self, model: keras.Model, may_hurry: bool = True) -> None:
         self.model = model
-        self._may_hurry = may_hurry
+        self._may_hurry, self._must_hurry = may_hurry, False
         self.backend = backend_for(model)
         #: The metrics' results after the last block of a `fit`, until they are taken.
         self.unread_logs: Logs | None = None
@@ -101,12 +102,19 @@ class Runner:
             batches = bucket.take(block)
             haste, rows = self._haste[training], indices.shape[1]
             expected = haste.steps_of(_signature(batches), bucket, rows)
-            hastily = self._may_hurry and expected < self.backend.steps_to_repay()
+            hastily = expected < self._steps_to_repay()
             function = self._block_function(batches, training, hastily)
 
             count = min(len(indices), self._block_limits.get(function, 1))
             start = time.perf_counter()
-            logs = as_numbers(function(batches, np.int32(count)))
+            try:
+                logs = as_numbers(function(batches, np.int32(count)))
+            except self.backend.refusals():
+                # What works in a short job, without XLA, must work in a long one too.
+                if hastily or not self._may_hurry or function in self._block_limits:
+                    raise
+                self._must_hurry = True
+                continue
             seconds = time.perf_counter() - start
             self._block_limits[function] = int(count * _BLOCK_SECONDS / seconds) + 1
 
@@ -114,6 +122,11 @@ class Runner:
             steps -= count
             if not steps:
                 return logs
+
+    def _steps_to_repay(self) -> float:
+        if self._must_hurry:
+            return math.inf
+        return self.backend.steps_to_repay() if self._may_hurry else 0
 
     def _block_function(
         self, block: Any, training: bool, hastily: bool = False

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from cases import CASES, ROOT, TINY_RECURRENT, run_python, table_data
 
@@ -48,7 +49,7 @@ def check_client(folder, jobs):
         if isinstance(expected, np.ndarray) and expected.dtype.kind == "f":
             np.testing.assert_allclose(served, expected, rtol=0, atol=1e-3)
         else:
-            assert served == list(expected)
+            assert served == np.array(expected, object).tolist()
 
 
 @pytest.mark.slow
@@ -64,13 +65,20 @@ def test_tables_and_taggers_are_served(tmp_path):
     words = [["ax", "BX", "cx", "unheard-of-and-long"], [], ["dx"] * 11]
     small = TINY_RECURRENT | {"seed": 0}
     bio = [["O", "B-X", "I-X", "B-Y", "I-Y"]]
+    towns = pd.DataFrame({"town": ["Zürich", "Paris "] * 3, "code": [1, 2, 3] * 2})
+    towns = adapted(kk.CurveRegressor((8,), seed=0), towns.astype("category"), range(6))
+    odd_towns = [("Zu\u0308rich", None), (" PARIS", 1), ("Paris", 2.0)]
+    one_hot = adapted(kk.AttentionClassifier((8,), seed=0), [1, 2, 3], np.eye(3))
     jobs = [
+        (towns, [{"town": town, "code": code} for town, code in odd_towns]),
+        (one_hot, [[-9], [9]]),
         (curve, [{"size": 1e4, "time": "2024-02-29T13:00", "empty": 1}]),
         (saved("attention-classifier"), TABLE_ROWS),
         (saved("attention-regressor"), TABLE_ROWS),
         (saved("bayesian-classifier"), TABLE_ROWS),
         (saved("bayesian-regressor"), [[0.5, -1], [30, 2]]),
         (saved("tagger"), words),
+        (saved("tagger"), [[]]),
         (adapted(kk.SequenceTagger(**small), ["abcde"], bio), TEXTS),
         (adapted(kk.SequenceTagger(**small), frames[:1], ["wxyz"]), frames),
     ]
@@ -87,6 +95,7 @@ def test_searches_are_served(tmp_path):
         (saved("lstm-planner"), MAPS, {}),
         (saved("seq2seq"), TEXTS, {"search": kk.Beam(4, length_penalty=1)}),
         (saved("seq2seq"), TEXTS, {"allowed": allowed}),
+        (saved("seq2seq"), [""], {"search": sample}),
         (
             saved("language-model"),
             TEXTS,
@@ -146,7 +155,7 @@ print(json.dumps(model.predict({TEXTS}, search=kk.Beam(2))))
         ("curve", {"format": "onnx"}, "format='onnx'"),
         ("curve", {"search": kk.Beam()}, "does not search"),
         ("seq2seq", {"prefix": [["AA"], ["BB"]]}, "2 prefixes"),
-        ("seq2seq", {"serch": kk.Beam()}, "serch"),
+        ("seq2seq", {"serch": kk.Beam()}, "no such arguments.*serch"),
     ],
 )
 def test_a_bad_export_writes_nothing(name, arguments, message, tmp_path):

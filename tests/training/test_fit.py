@@ -84,6 +84,17 @@ def test_only_shapes_that_run_often_get_a_full_compilation(monkeypatch):
     assert made == ["full", "hasty", "full"]  # The short batch has only 500 turns.
 
 
+def test_a_metric_that_xla_refuses_works_in_a_long_fit_too():
+    import tensorflow as tf
+
+    def in_numpy(y, y_pred):
+        return tf.ensure_shape(tf.numpy_function(np.ones_like, [y], y.dtype), y.shape)
+
+    model = make(metrics=[in_numpy])
+    assert fit(model, epochs=1, steps_per_epoch=1000).history["in_numpy"] == [1]
+    assert updates(model) == 1000
+
+
 def test_the_default_decay_restarts_with_each_fit():
     model = make()
     expected = 0.01 * (1 + np.cos(np.pi * np.arange(4) / 4)) / 2
