@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from kerakit.training import hooks, streams, workers
+from kerakit.training.backend import Function
 from kerakit.training.batches import Batches
 from kerakit.training.chunks import Chunk
 from kerakit.training.decay import CosineDecay
@@ -48,7 +49,6 @@ def fit(
         # After a resume Keras would start every later `fit` at the restored epoch,
         # silently skipping those before it. There is no public way to clear that.
         undo.callback(setattr, model, "_initial_epoch", None)
-        undo.callback(setattr, model, "train_function", model.train_function)
         undo.callback(setattr, runner, "progress", None)
         undo.callback(runner.take_unread_logs)
         progress = Progress(backend, data, arguments["initial_epoch"], callbacks)
@@ -64,16 +64,20 @@ def fit(
             single = hooks.need_single_batches(callbacks, "train")
             steps_per_call = 1 if single else steps_per_epoch
             steps_per_epoch //= steps_per_call
-            model.train_function = _on_blocks(runner, progress, data, steps_per_call)
+            function = _on_blocks(runner, progress, data, steps_per_call)
             data = backend.placeholder(first_batch)
         elif backend.is_distributed():
             batches = _passes(runner, data, shuffle, marks_ends=not steps_per_epoch)
-            model.train_function = _on_stream(runner, progress, batches)
+            function = _on_stream(runner, progress, batches)
             data = backend.placeholder(first_batch)
         else:
             data = _for_keras(runner, data, shuffle)
+            model.make_train_function()
+            function = model.train_function
             if progress.backups:
-                model.train_function = _on_keras_stream(runner, progress)
+                function = _resuming(runner, progress, function)
+        undo.callback(setattr, model, "train_function", model.train_function)
+        model.train_function = function
         arguments["validation_data"] = _to_validate(
             runner, arguments["validation_data"]
         )
@@ -107,8 +111,8 @@ def _for_keras(runner: Runner, stream: Any, shuffle: bool = False) -> Any:
 
 def _to_validate(runner: Runner, data: Any) -> Any:
     """Returns the data for Keras to pass on to `evaluate`."""
-    if data is None or not runner.backend.is_distributed():
-        return data if data is None else _for_keras(runner, data)
+    if data is not None and not runner.backend.is_distributed():
+        return _for_keras(runner, data)
     if streams.can_be_read_again(data):
         return data
     batch, data = streams.first_batch(data)  # Keras would use up the first few.
@@ -118,7 +122,7 @@ def _to_validate(runner: Runner, data: Any) -> Any:
 
 def _on_blocks(
     runner: Runner, progress: Progress, batches: Batches, steps: int
-) -> Callable[..., Any]:
+) -> Function:
     # The order follows the count of updates, so that another `fit` goes on with it.
     cursor = None
 
@@ -136,16 +140,16 @@ def _on_blocks(
 def _passes(
     runner: Runner, stream: Any, shuffle: bool, marks_ends: bool
 ) -> Iterator[Any]:
-    """Yields pass after pass over a stream, if it has them, with `None` between."""
+    """Yields pass after pass over a stream; `None` at each end, or once it is spent."""
     while True:
-        yield from workers.one_pass(runner.backend, stream, shuffle)
-        if marks_ends or not streams.can_be_read_again(stream):
+        batch = None
+        for batch in workers.one_pass(runner.backend, stream, shuffle):
+            yield batch
+        if marks_ends or batch is None:
             yield None
 
 
-def _on_stream(
-    runner: Runner, progress: Progress, batches: Iterator[Any]
-) -> Callable[..., Any]:
+def _on_stream(runner: Runner, progress: Progress, batches: Iterator[Any]) -> Function:
     def run() -> Logs:
         if (batch := next(batches)) is None:
             raise StopIteration  # Keras's sign that the epoch is over.
@@ -156,10 +160,8 @@ def _on_stream(
     return runner.backend.as_train_function(run)
 
 
-def _on_keras_stream(runner: Runner, progress: Progress) -> Callable[..., Any]:
-    """Returns Keras's own function, but passing over the batches before a backup."""
-    runner.model.make_train_function()
-    train = runner.model.train_function
+def _resuming(runner: Runner, progress: Progress, train: Function) -> Function:
+    """Makes Keras's function pass over a stream's batches from before a backup."""
     idle = runner.backend.as_train_function(lambda: progress.logs)
 
     def train_function(*arguments: Any) -> Any:
@@ -209,10 +211,10 @@ def evaluate(
     if isinstance(data, Batches):
         single = hooks.need_single_batches(hooks.as_list(listener), "test")
         size = 1 if single else len(data)
-        run = functools.partial(runner.run_steps, data.cursor())
+        run: Function = functools.partial(runner.run_steps, data.cursor())
         calls: Iterable[Any] = [size] * (len(data) // size)
     else:
-        run = functools.partial(runner.run_batch)
+        run = runner.run_batch
         calls = itertools.islice(workers.one_pass(backend, data), steps)
     model.stop_evaluating = False
     listener.on_test_begin()

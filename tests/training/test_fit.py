@@ -201,6 +201,9 @@ def test_a_generator_is_read_once():
 
     assert model.fit(batches(), verbose=0).epoch == [0]
     assert updates(model) == 3
+    compiled = model.train_function
+    model.fit(batches(), verbose=0)
+    assert model.train_function is compiled is not None  # A new one would take memory.
     with pytest.raises(ValueError, match="only once"):
         model.fit(batches(), epochs=2)
 

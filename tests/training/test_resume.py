@@ -72,7 +72,8 @@ def test_a_stream_resumes_at_its_next_batch(tmp_path):
 
     with pytest.raises(PowerCutError):
         run(cut_after(5))
-    assert_same_weights(run(), run(), 0)
+    resumed, unbroken = run(), run()
+    assert_same_weights(resumed, unbroken, 0)
 
 
 def test_the_best_epoch_may_be_one_before_the_backup(tmp_path):
@@ -85,7 +86,8 @@ def test_the_best_epoch_may_be_one_before_the_backup(tmp_path):
     score = LambdaCallback(on_epoch_end=lambda n, logs: logs.update(score=1 - n / 9))
     with pytest.raises(PowerCutError):
         run(cut_after(8))
-    assert_same_weights(run(), run(), 0)
+    resumed, unbroken = run(), run()
+    assert_same_weights(resumed, unbroken, 0)
 
 
 def test_a_failure_in_save_weights_leaves_the_earlier_file(tmp_path, monkeypatch):
