@@ -128,7 +128,7 @@ def _on_blocks(
 
     def run() -> Logs:
         nonlocal cursor
-        cursor = cursor or batches.cursor(progress.first_update + progress.batches_done)
+        cursor = cursor or batches.cursor(progress.position())
         due = progress.steps_due(steps)
         logs = runner.run_steps(cursor, due, training=True) if due else progress.logs
         runner.unread_logs = logs

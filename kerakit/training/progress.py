@@ -70,11 +70,19 @@ class Progress(Callback):
 
     def around(self, callbacks: list[Callback]) -> list[Callback]:
         """Returns the callbacks to run, with this one's."""
+        if not (self.backups or self._backend.has_peers):
+            return callbacks  # Even idle ones slow a small model's epochs.
         self._keeper = next((c for c in callbacks if isinstance(c, KeepBest)), None)
         if not self._backend.is_chief:  # They may share its folder.
             callbacks = [c for c in callbacks if c not in self.backups]
         last = keras.callbacks.LambdaCallback(on_train_begin=lambda _: self._settle())
         return [self, *callbacks, last]
+
+    def position(self) -> int:
+        """Returns the number of the first batch to run, among all the model's."""
+        if not self._loaded:  # A callback of the user's may have loaded weights.
+            self.first_update = self._count_updates()
+        return self.first_update + self.batches_done
 
     def is_catching_up(self) -> bool:
         """Whether the epoch's next step was taken before a backup."""
@@ -132,8 +140,7 @@ class Progress(Callback):
     def _settle(self) -> None:
         """Has the last word, as `BackupAndRestore` has just loaded its files again."""
         model, loaded = self.model, self._loaded
-        if not loaded:  # A callback of the user's may have loaded weights.
-            self.first_update = self._count_updates()
+        if not loaded:
             return
         model._initial_epoch = self.epoch  # There is no public way to set it.
         for index, seeds in enumerate(noise_states(model)):
