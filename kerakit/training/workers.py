@@ -26,15 +26,11 @@ def check_alike(backend: Backend, data: Any, **settings: Any) -> None:
     """Raises an error on every worker unless they are about to do the same thing."""
     if not backend.has_peers:
         return
-    facts = {name: json.dumps(value, default=int) for name, value in settings.items()}
-    facts["vocabulary or scaling"] = json.dumps(
-        backend.model.codec.get_config(), sort_keys=True
-    )
-    # Another processor may round a mean differently.
-    summary: Arrays = {
-        name: repr(json.loads(text, parse_float=lambda s: f"{float(s):.6g}"))
-        for name, text in facts.items()
-    }
+    summary: Arrays = {n: json.dumps(each, default=int) for n, each in settings.items()}
+    learned = keras.tree.flatten(backend.model.codec.get_config())
+    # Another processor may round a mean differently, so numbers are compared apart.
+    summary["scaling"] = np.array([leaf for leaf in learned if type(leaf) is float])
+    summary["vocabulary"] = json.dumps([n for n in learned if type(n) is not float])
     if isinstance(data, Batches):
         ends = keras.tree.flatten([data[0], data[len(data) - 1]])
         summary["number of rows"] = str(len(data.rows))
@@ -42,7 +38,7 @@ def check_alike(backend: Backend, data: Any, **settings: Any) -> None:
     first, *others = _exchange(backend, summary)
     for number, other in enumerate(others, 1):
         for name in first | other:
-            if not _nearly_equal(first.get(name), other.get(name)):
+            if not _agree(first.get(name), other.get(name)):
                 raise ValueError(
                     "Every worker must pass the same data and arguments; the batches "
                     f"are shared out for you. Received: a difference in `{name}` "
@@ -73,7 +69,7 @@ def _exchange(backend: Backend, arrays: Arrays) -> list[Arrays]:
     return [dict(np.load(io.BytesIO(m))) for m in backend.exchange(file.getvalue())]
 
 
-def _nearly_equal(first: Any, second: Any) -> bool:
+def _agree(first: Any, second: Any) -> bool:
     if first is None or second is None or first.shape != second.shape:
         return False
     if first.dtype.kind != "f":
