@@ -242,7 +242,8 @@ class BaseModel(CompiledModel):
             )
         else:
             rows = self._read_known(x, y).head(batch_size, steps)
-            chunks = chunks_by_shape(self.codec, rows, batch_size, max_rows)
+            few_sizes = self._runner.backend.compiles_shapes
+            chunks = chunks_by_shape(self.codec, rows, batch_size, max_rows, few_sizes)
         return passes.predict(self, function, chunks, verbose, callbacks)
 
     def _map_examples(

@@ -90,10 +90,12 @@ class Classifier(TableModel):
 
     def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
         # The forms depend on the number of classes, which may not be known yet.
-        forms = [
+        forms: list[Any] = [
             functools.partial(class_form, objectives)
-            for objectives in (losses or [self._default_loss()], metrics)
+            for objectives in (losses, metrics)
         ]
+        if not losses:  # To ask the default loss, Keras would import TensorFlow.
+            forms[0] = lambda class_count: (ClassForm.SPARSE, True)
         if self.codec is not None:
             for form in forms:
                 form(len(self.codec.targets))

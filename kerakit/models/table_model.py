@@ -1,6 +1,7 @@
 """The base of the models whose rows are a table's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -8,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from kerakit.data import survey
-from kerakit.data.codec import Inputs
+from kerakit.data.codec import Codec, Inputs
 from kerakit.data.rows import Rows
 from kerakit.layers.feed_forward import check_hidden_units
 from kerakit.layers.one_hot_columns import OneHotColumns
@@ -17,6 +18,7 @@ from kerakit.training.budget import Budget
 from kerakit.training.chunks import Chunk
 from kerakit.training.optimizers import DefaultAdam, DefaultOptimizer
 
+_LARGEST_BATCH = 512
 _MAX_ROWS_PER_CALL = 4096
 _MAX_FEATURES_PER_CALL = 2**24
 
@@ -102,8 +104,13 @@ class TableModel(BaseModel):
         return DefaultAdam(0.01)
 
     def _budget(self, rows: Rows | None) -> Budget:
-        batch_size = 32 if rows is None else min(max(len(rows) // 100, 32), 512)
+        count = 0 if rows is None else len(rows)
+        batch_size = min(max(count // 100, 32), _LARGEST_BATCH)
         return Budget(batch_size, updates=4000, max_passes=1000)
+
+    def _evaluation_batch_size(self, codec: Codec, rows: Rows) -> int:
+        budget = replace(self._budget(rows), batch_size=_LARGEST_BATCH)
+        return budget.pick_batch_size(len(rows))
 
     def _needs_loss_per_nat(self) -> bool:
         return False

@@ -22,6 +22,8 @@ class Backend(ABC):
 
     #: Whether other processes train the same model, and whether this is the first.
     has_peers, is_chief = False, True
+    #: Whether each new shape of input costs a compilation.
+    compiles_shapes = True
 
     def __init__(self, model: keras.Model) -> None:
         self.model = model
@@ -177,8 +179,8 @@ class TensorFlow(Backend):
 
 class Jax(Backend):
     def steps_to_repay(self) -> int:
-        # Without optimisation, a loop along a sequence would crawl.
-        return 0 if self.model.codec.pads else 200
+        # Without optimisation a step is ten times as slow, and a loop would crawl.
+        return 0 if self.model.codec.pads else 50
 
     def is_distributed(self) -> bool:
         return keras.distribution.distribution() is not None
@@ -256,6 +258,8 @@ class Jax(Backend):
 
 
 class Torch(Backend):
+    compiles_shapes = False
+
     def prefers_jit(self) -> bool:
         return False
 

@@ -23,7 +23,11 @@ class Chunk(NamedTuple):
 
 
 def chunks_by_shape(
-    codec: Codec, rows: Rows, batch_size: int | None, max_rows: Callable[[Shape], int]
+    codec: Codec,
+    rows: Rows,
+    batch_size: int | None,
+    max_rows: Callable[[Shape], int],
+    few_sizes: bool = True,
 ) -> Iterator[Chunk]:
     """Yields every row once, with others whose padded shape is the same.
 
@@ -32,6 +36,7 @@ def chunks_by_shape(
         rows: Rows that the codec has checked.
         batch_size: The user's limit on the rows in a chunk.
         max_rows: The model's limit, for each shape.
+        few_sizes: Whether to pad chunks with rows, so that little is compiled.
     """
     costs = codec.costs(codec.sizes(rows)) if codec.pads else None
     for shape, members in _by_shape(codec.padded_sizes(rows)):
@@ -41,15 +46,13 @@ def chunks_by_shape(
         count = min(batch_size or limit, limit, len(members))
         size = min(_next_power_of_8(count), limit)
         smaller = _next_power_of_8(count) // 8
-        if (
-            not batch_size
-            and smaller > 1
-            and len(members) <= min(3 * smaller, size / 2)
-        ):
+        is_sparse = smaller > 1 and len(members) <= min(3 * smaller, size / 2)
+        if few_sizes and is_sparse and not batch_size:
             count = size = smaller  # A few small calls are quicker than one so empty.
         for start in range(0, len(members), count):
             numbers = members[start : start + count]
-            yield _padded_chunk(codec.encode(rows.take(numbers), shape), numbers, size)
+            arrays = codec.encode(rows.take(numbers), shape)
+            yield _padded_chunk(arrays, numbers, size if few_sizes else len(numbers))
 
 
 def _next_power_of_8(count: int) -> int:

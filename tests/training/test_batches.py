@@ -103,6 +103,16 @@ def test_chunks_hold_every_row_once_in_a_few_sizes(lengths, batch_size):
     assert sorted(seen) == list(range(len(lengths)))
 
 
+def test_a_nearly_empty_chunk_is_split_and_a_last_one_is_filled():
+    def sizes(count, **options):
+        rows = numbered([1] * count)
+        chunks = chunks_by_shape(Numbering(), rows, None, lambda _: 512, **options)
+        return [len(chunk.row_numbers) for chunk in chunks]
+
+    assert [sizes(n) for n in (3, 80, 200, 520)] == [[8], [64, 64], [512], [512, 512]]
+    assert sizes(520, few_sizes=False) == [512, 8]
+
+
 def test_the_default_budget():
     budget = Budget(batch_size=64, updates=1000, max_passes=200)
     assert [budget.pick_batch_size(n) for n in (1, 90, 5000, 4999)] == [1, 90, 50, 64]
