@@ -1,6 +1,7 @@
 """The base of the table models that predict labels."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -90,7 +91,7 @@ class Classifier(TableModel):
 
     def _accept_objectives(self, losses: list[Any], metrics: list[Any]) -> None:
         # The forms depend on the number of classes, which may not be known yet.
-        forms: list[Any] = [
+        forms: list[Callable[[int], tuple[ClassForm, bool]]] = [
             functools.partial(class_form, objectives)
             for objectives in (losses, metrics)
         ]
