@@ -182,4 +182,4 @@ def test_many_batch_sizes_compile_a_few_functions_and_only_once(monkeypatch):
     for _ in range(2):
         for count in range(1, 101):
             model.predict(x[:count])
-        assert len(traces) == 4
+        assert len(traces) == 3  # For 1, 8 and 64 rows.

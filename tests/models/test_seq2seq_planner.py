@@ -270,7 +270,7 @@ def test_a_map_past_the_limit_is_refused(encoder, side):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"encoder": "cnn"}, "'value' or 'lstm'"),
+        ({"encoder": "cnn"}, "'value', 'lstm'"),
         ({"attention": False}, "applies only to"),
         ({"encoder": "lstm", "units": 7}, "must be even"),
         ({"num_layers": 0}, "num_layers=0"),
