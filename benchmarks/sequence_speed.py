@@ -122,8 +122,12 @@ def training(options):
             *inputs, targets = (tensor[rows] for tensor in tensors)
             update(peer, optimizer, inputs, targets)
 
+    # By default XLA comes on for a shape that has 1,000 steps, as in a long fit.
+    with_xla = keras.models.clone_model(model)
+    with_xla.compile(jit_compile=True)
     calls = {
         "kerakit": lambda: model.fit(words, words, 32, 1, verbose=0),
+        "kerakit with XLA": lambda: with_xla.fit(words, words, 32, 1, verbose=0),
         "stock Keras": stock(),
         "Keras with XLA": stock(jit_compile=True, steps_per_execution=25),
         "PyTorch": torch_epoch,

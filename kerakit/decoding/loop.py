@@ -123,8 +123,9 @@ def _traced_back(found: Found, width: int) -> Found:
 
 
 def _with_row(table: Any, index: Any, row: Any) -> Any:
-    # On TensorFlow `slice_update` needs XLA, which a server may not have.
-    return ops.scatter_update(table, ops.reshape(index, (1, 1)), row[None])
+    if None in tuple(table.shape):  # An export; its server may lack XLA's slicing.
+        return ops.scatter_update(table, ops.reshape(index, (1, 1)), row[None])
+    return ops.slice_update(table, (index, 0, 0), row[None])
 
 
 def _log_probs(logits: Any, allowed: Any, live: Any, at_limit: Any) -> Any:
